@@ -1,0 +1,1 @@
+"""A simulated plant, a broker for it and the real daemon."""

@@ -1,0 +1,103 @@
+"""What a sensor shows of itself to metrics, `status`, the page and the report.
+
+Plain data that encodes as JSON. A value that is not known is None.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from softsensor.events import Quality
+
+Health = Literal["ok", "missing", "stale", "bad_quality", "out_of_range", "frozen", "spike"]
+
+
+class Latest(Struct):
+    """The newest published prediction."""
+
+    time: float
+    value: float | None
+    low: float | None
+    high: float | None
+    quality: Quality
+    reasons: tuple[str, ...]
+    valid_until: float
+
+
+class Score(Struct):
+    """Errors (estimate − lab) over the newest labs, of estimates made before each was known."""
+
+    labs: int = 0
+    rmse: float | None = None
+    bias: float | None = None
+    coverage: float | None = None
+
+
+class TagView(Struct):
+    name: str
+    value: float | None  # its newest reading
+    health: Health
+
+
+class InputView(Struct):
+    name: str
+    importance: float  # shares that sum to 1 once the sensor is trained
+    gain: float | None  # target units per input unit, at steady state
+    delay: float | None  # seconds
+
+
+class ControlView(Struct):
+    offset: float | None
+    approval: bool  # whether a new model needs `approve`
+    approved_version: int | None
+    candidate_version: int
+    candidate_value: float | None
+    candidate_score: Score
+
+
+class SensorView(Struct):
+    name: str
+    unit: str
+    now: float | None  # by the sensor's clock
+    prediction: Latest | None
+    labs_learned: int
+    labs_held: int
+    verdicts: dict[str, int]  # stored labs by their present verdict
+    last_lab: float | None
+    last_lab_at: float | None  # its sample time
+    lab_interval: float | None  # the usual seconds between labs
+    labs_overdue: bool
+    worse_than_last_lab: bool
+    score: Score
+    last_lab_score: Score  # of "use the last lab", on the same labs
+    version: int  # of the published model; 0 before the first retrain
+    frozen: bool
+    fields: int
+    experts: int
+    weights: dict[str, float]
+    drifts: int
+    retrains: int
+    retrain_failures: int
+    retraining: bool
+    tags: list[TagView]
+    inputs: list[InputView]
+    control: ControlView | None
+
+
+class Trend(Struct):
+    """Past predictions as columns: every recent one, and fewer with age."""
+
+    time: list[float]
+    value: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+    status: list[int]
+
+
+class Movement(Struct):
+    """Why the estimate differs from what was published at the last lab's sample time."""
+
+    since: float
+    total: float
+    inputs: dict[str, float]  # each input's part
+    learning: float  # the rest: what labs and retrains have changed

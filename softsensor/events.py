@@ -1,0 +1,164 @@
+"""What flows through the product: readings, labs and commands in; predictions and events out.
+
+Every time is in seconds since 1970, UTC, rounded to the microsecond.
+"""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+SILENT = math.nan  # the tag did not report, so it holds its value
+BAD = math.inf  # the tag reported, without a value to trust
+
+Quality = Literal["good", "uncertain", "bad"]
+QUALITIES: tuple[Quality, ...] = ("good", "uncertain", "bad")  # indexed by the status code
+
+
+class UsageError(Exception):
+    """The user's command, config or file is wrong. The message names the cause and the fix."""
+
+
+class FatalError(Exception):
+    """The program cannot go on, for a reason outside its input. The message says what to do."""
+
+
+class RejectedError(Exception):
+    """One message is refused. `reason` is a short word from a fixed set, fit for a metric label."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class Readings(Struct, gc=False):
+    """Some tags' values at one time, as a message brings them. No tags means an empty row."""
+
+    time: float
+    tags: tuple[str, ...]
+    values: Sequence[float]
+    on_change: bool = False  # the source vouches that silence means unchanged
+    historical: bool = (
+        False  # stored and forwarded: it repairs history, and is never the live value
+    )
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole rows at strictly rising times, as a file brings them."""
+
+    time: NDArray[np.float64]
+    tags: tuple[str, ...]
+    values: NDArray[np.float64]  # [row, tag]
+
+
+class Lab(Struct, frozen=True):
+    """A lab result. It is known by its `id`, or else by its sample time."""
+
+    sensor: str
+    sampled_at: float | None  # None only where a lab is withdrawn by its id
+    value: float | None  # None only where a lab is withdrawn
+    reported_at: float | None = None  # None is now
+    id: str | None = None
+    sampled_from: float | None = None  # the start of a composite sample
+    censored: Literal["<", ">"] | None = None  # the value is a limit, as in "<0.5"
+    withdrawn: bool = False
+
+
+Verdict = Literal["waiting", "held", "learned", "rejected", "set_aside", "superseded", "withdrawn"]
+
+
+class LabRecord(Struct):
+    """One version of a lab, and what became of it."""
+
+    lab: Lab  # with `sampled_at` and `reported_at` filled in
+    verdict: Verdict = "waiting"
+    reason: str = ""
+    serial: int = 0  # the order of arrival, given by the journal
+    turn: int | None = None  # its place among the sensor's learnt labs, from 1
+    # What stood at the sample time, before this lab was known:
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    last_lab: float | None = None
+    candidate: float | None = None  # the estimate of a model that awaits approval
+    batch_start: float | None = None
+
+
+Action = Literal[
+    "freeze",
+    "resume",
+    "retrain",
+    "rollback",
+    "approve",
+    "recalibration",
+    "rename",
+    "turnaround",
+    "exclude",
+]
+
+
+class Command(Struct, frozen=True, omit_defaults=True):
+    """An operator's order. The last four actions declare something that happened in the plant."""
+
+    action: Action
+    sensor: str | None = None  # None is every sensor that it can apply to
+    by: str = ""  # who gave it
+    note: str = ""
+    version: int | None = None  # rollback: None is the one before the present
+    at: float | None = None  # recalibration, turnaround, exclude (its start): None is now
+    until: float | None = None  # exclude
+    tag: str | None = None  # recalibration, rename
+    new_tag: str | None = None  # rename
+    gain: float = 1.0  # recalibration: new reading = gain · old reading + offset
+    offset: float | None = None  # None is measured from the jump at `at`
+
+
+class Event(Struct, frozen=True):
+    time: float
+    sensor: str
+    kind: Literal["lab", "drift", "retrain", "retrain_failed", "command"]
+    message: str
+    detail: dict[str, str | float | None] = {}  # noqa: RUF012 (msgspec copies it)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One sensor's published estimates, as columns. NaN stands for no value."""
+
+    sensor: str
+    time: NDArray[np.float64]
+    value: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    status: NDArray[np.int8]  # an index into QUALITIES
+    reasons: list[tuple[str, ...]]
+    valid_until: NDArray[np.float64]
+    # Only for a sensor with a `control` block:
+    version: int | None = None
+    offset: NDArray[np.float64] | None = None
+
+
+def label_code(label: str | float) -> float:
+    """The number that stands for a batch or grade name. 12, 12.0 and "12" are the same name."""
+    try:
+        number = float(label)
+    except ValueError:
+        number = math.nan
+    text = repr(number) if math.isfinite(number) else str(label).strip().casefold()
+    return float(zlib.crc32(text.encode()))
+
+
+def iso(time: float) -> str:
+    """A time as ISO 8601 in UTC."""
+    return datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z")

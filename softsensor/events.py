@@ -129,7 +129,7 @@ class Event(Struct, frozen=True):
     sensor: str
     kind: Literal["lab", "drift", "retrain", "retrain_failed", "command"]
     message: str
-    detail: dict[str, str | float | None] = {}  # noqa: RUF012 (msgspec copies it)
+    detail: dict[str, str | float | None] = {}
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Input(Range, frozen=True):
 
     formula: Formula | None = None
     transform: Literal["log", "sqrt", "inverse"] | None = None
-    delay: Duration = Duration(0)  # noqa: RUF009 (immutable)
+    delay: Duration = Duration(0)
     stale_after: Duration | None = None
     frozen_after: Duration | None = None
 
@@ -46,15 +46,15 @@ class Batch(Section, frozen=True):
 
 class Sensor(Section, frozen=True):
     inputs: list[str] | dict[str, Input | None]
-    publish_every: Duration = Duration(1)  # noqa: RUF009 (immutable)
+    publish_every: Duration = Duration(1)
     unit: str = ""
-    limits: Range = Range()  # noqa: RUF009 (immutable)
+    limits: Range = Range()
     running: Formula | None = None
     operating_point: tuple[str, ...] = ()
     grade: str | None = None
     batch: str | Batch | None = None
     composite_flow: str | None = None
-    sample_time_tolerance: Duration = Duration(0)  # noqa: RUF009 (immutable)
+    sample_time_tolerance: Duration = Duration(0)
     labs_overdue_after: Duration | None = None
     retrain_on_drift: bool = True
     control: Control | None = None

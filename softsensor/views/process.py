@@ -48,5 +48,11 @@ class ProcessStats:
         return {"measurements": self.measurements, "labs": self.labs}
 
     @property
+    def offline(self) -> list[str]:
+        """The connections that are down, or lack a subscription."""
+        links = self.connections.items()
+        return [name for name, link in links if not (link.connected and link.subscribed)]
+
+    @property
     def ready(self) -> bool:
-        return all(each.connected and each.subscribed for each in self.connections.values())
+        return not self.offline

@@ -1,0 +1,120 @@
+"""The read-only HTTP interface: metrics, health, JSON and the status page."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+import msgspec
+from aiohttp import web
+
+from softsensor.views import metrics, page
+from softsensor.views.detail import Detail, current
+
+if TYPE_CHECKING:
+    from softsensor.config import Config
+    from softsensor.engine import Engine
+    from softsensor.engine.view import SensorView
+    from softsensor.store import Store
+    from softsensor.views.process import ProcessStats
+
+MAX_LABS = 1000  # in one answer; `softsensor lab export` has them all
+MAX_EVENTS = 100
+
+HEADERS = {
+    # Plotly writes inline styles. Nothing may run or load from anywhere but the daemon.
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+class Source(Protocol):
+    """Read at each request, since a reload replaces the config and the engine."""
+
+    @property
+    def config(self) -> Config: ...
+    @property
+    def engine(self) -> Engine: ...
+    @property
+    def store(self) -> Store: ...
+    @property
+    def stats(self) -> ProcessStats: ...
+
+
+def application(source: Source) -> web.Application:
+    routes = web.RouteTableDef()
+    files = page.files()
+
+    def views() -> list[SensorView]:
+        return [current(source.engine.view(name)) for name in source.config.sensors]
+
+    def for_page(**content: object) -> web.Response:
+        return _json({"daemon": page.Daemon.of(source.config, source.stats), **content})
+
+    @routes.get("/metrics")
+    async def scrape(_: web.Request) -> web.Response:
+        body = metrics.render(views(), source.stats)
+        return web.Response(body=body, content_type="text/plain; version=0.0.4", charset="utf-8")
+
+    @routes.get("/healthz")
+    async def health(_: web.Request) -> web.Response:
+        if offline := source.stats.offline:
+            return web.Response(status=503, text=f"not subscribed to {' or '.join(offline)}\n")
+        return web.Response(text="ok\n")
+
+    @routes.get("/api/sensors")
+    async def sensors(_: web.Request) -> web.Response:
+        return _json(views())
+
+    @routes.get("/api/overview")
+    async def overview(_: web.Request) -> web.Response:
+        return for_page(sensors=[page.brief(view) for view in views()])
+
+    @routes.get("/api/sensor")
+    async def sensor(request: web.Request) -> web.Response:
+        try:
+            query = msgspec.convert(dict(request.query), _Query, strict=False)
+        except msgspec.ValidationError as error:
+            raise web.HTTPBadRequest(text=f"{error}\n") from None
+        if query.name not in source.config.sensors:
+            raise web.HTTPNotFound(text=f"There is no sensor named {query.name}.\n")
+        return for_page(detail=_detail(source, query))
+
+    @routes.get("/")
+    @routes.get("/assets/{name}")
+    async def asset(request: web.Request) -> web.FileResponse:
+        if path := files.get(request.match_info.get("name", "status.html")):
+            return web.FileResponse(path)
+        raise web.HTTPNotFound
+
+    app = web.Application()
+    app.add_routes(routes)
+    app.on_response_prepare.append(_add_headers)
+    return app
+
+
+class _Query(msgspec.Struct):
+    name: str
+    span: float | None = None  # seconds of trend
+
+
+def _detail(source: Source, query: _Query) -> Detail:
+    view = current(source.engine.view(query.name))
+    return Detail(
+        view=view,
+        trend=page.recent(source.engine.trend(query.name), view, query.span),
+        labs=source.store.labs(query.name, limit=MAX_LABS),
+        events=source.store.events(query.name, limit=MAX_EVENTS),
+        movement=source.engine.movement(query.name),
+    )
+
+
+def _json(content: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(content), content_type="application/json")
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)

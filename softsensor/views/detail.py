@@ -1,0 +1,24 @@
+"""All that is shown of one sensor, on the status page and in the report alike."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from softsensor.engine.view import Movement, SensorView, Trend
+from softsensor.events import Event, LabRecord
+
+
+class Detail(Struct):
+    view: SensorView
+    trend: Trend
+    labs: list[LabRecord]
+    events: list[Event]
+    movement: Movement | None
+
+
+def current(view: SensorView) -> SensorView:
+    """The view as a consumer must read it: past `valid_until`, a prediction is bad."""
+    latest = view.prediction
+    if latest is None or view.now is None or view.now <= latest.valid_until:
+        return view
+    reasons = ("the newest estimate has expired", *latest.reasons)
+    return replace(view, prediction=replace(latest, quality="bad", reasons=reasons))

@@ -1,0 +1,56 @@
+"""The status page: its files, and the data that it asks for."""
+
+from bisect import bisect_left
+from importlib.util import find_spec
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from softsensor.config import Config
+from softsensor.engine.view import SensorView, Trend
+from softsensor.views.process import ProcessStats
+
+ASSETS = Path(__file__).with_name("assets")
+LABS_SHOWN = 24  # the chart's span, unless the reader picks one
+
+
+def chart_script() -> Path:
+    """The script that the plotly package ships. Its Python side is never imported."""
+    spec = find_spec("plotly")
+    assert spec
+    assert spec.origin
+    return Path(spec.origin).with_name("package_data") / "plotly.min.js"
+
+
+def files() -> dict[str, Path]:
+    """Every file of the page, by the name that it is served under."""
+    return {path.name: path for path in (*ASSETS.iterdir(), chart_script())}
+
+
+class Daemon(Struct):
+    """What the page says of the process, above any sensor."""
+
+    clock: str
+    timezone: str | None
+    offline: list[str]
+    reload_failed: bool
+
+    @classmethod
+    def of(cls, config: Config, stats: ProcessStats) -> "Daemon":
+        return cls(config.clock, config.timezone, stats.offline, stats.reload_failed)
+
+
+def brief(view: SensorView) -> SensorView:
+    """The view without its lists, which the table of all sensors does not show."""
+    return replace(view, tags=[], inputs=[], weights={}, verdicts={})
+
+
+def recent(trend: Trend, view: SensorView, span: float | None) -> Trend:
+    """The last `span` seconds of the trend."""
+    if span is None and view.lab_interval:
+        span = LABS_SHOWN * view.lab_interval
+    if span is None or not trend.time:
+        return trend
+    first = bisect_left(trend.time, trend.time[-1] - span)
+    return Trend(*(column[first:] for column in astuple(trend)))

@@ -42,8 +42,8 @@ class Plant(Record):
 
     @property
     def scored(self) -> Array:
-        """Which rows count."""
-        return self.time >= self.labs[WARM_UP - 1].reported_at
+        """Which rows count: those after the warm-up whose truth is known."""
+        return (self.time >= self.labs[WARM_UP - 1].reported_at) & np.isfinite(self.truth)
 
     def error(self, estimate: Array) -> float:
         """Mean squared error over the variance of the truth, given an estimate for each row."""

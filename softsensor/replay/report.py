@@ -1,0 +1,128 @@
+"""Collects a replay as it runs, and writes its report."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from softsensor.events import QUALITIES, Predictions
+from softsensor.replay.appraisal import SENSOR, Appraisal, appraise, rms
+from softsensor.replay.feedback import driven_inputs
+from softsensor.replay.rivals import Labs
+from softsensor.replay.verdict import judge
+from softsensor.views.detail import Detail
+from softsensor.views.outline import POINTS, Outline
+from softsensor.views.report import Batch, Chapter, Document, Driven, Evidence, html
+
+if TYPE_CHECKING:
+    from softsensor.config import Config
+    from softsensor.config.sensors import Sensor
+    from softsensor.engine import Engine
+    from softsensor.store import Store
+
+MAX_REASONS = 1000  # a reason may quote a number, so there is no end of different ones
+REASONS_SHOWN = 10
+
+
+class _Published:
+    """What one sensor has published, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.outline = Outline()
+        self.qualities = np.zeros(len(QUALITIES), int)
+        self.reasons: Counter[str] = Counter()
+
+    def add(self, predictions: Predictions) -> None:
+        self.outline.add(predictions)
+        self.qualities += np.bincount(predictions.status, minlength=len(QUALITIES))
+        for reasons, count in Counter(predictions.reasons).items():
+            self.reasons.update(dict.fromkeys(reasons, count))
+        if len(self.reasons) > 2 * MAX_REASONS:
+            self.reasons = Counter(dict(self.reasons.most_common(MAX_REASONS)))
+
+
+class Report:
+    def __init__(self) -> None:
+        self._published: defaultdict[str, _Published] = defaultdict(_Published)
+
+    def add(self, predictions: Predictions) -> None:
+        self._published[predictions.sensor].add(predictions)
+
+    def write(
+        self,
+        path: Path,
+        config: Config,
+        engine: Engine,
+        store: Store,
+        problems: Sequence[str] = (),
+        joined_by_lines: bool = False,
+    ) -> None:
+        # Past ten sensors, they share the points, so that the file stays fit to send.
+        points = max(POINTS * 10 // max(len(config.sensors), 10), 1000)
+        document = Document(
+            version=version("softsensor-daemon"),
+            timezone=config.timezone or "UTC",
+            problems=list(problems),
+            joined_by_lines=joined_by_lines,
+            chapters=[
+                self._chapter(name, sensor, engine, store, points)
+                for name, sensor in config.sensors.items()
+            ],
+        )
+        path.write_text(html(document), encoding="utf-8")
+
+    def _chapter(
+        self, name: str, sensor: Sensor, engine: Engine, store: Store, points: int
+    ) -> Chapter:
+        published = self._published[name]
+        labs, inputs = store.labs(name), engine.inputs(name)
+        examples = store.examples(name, inputs)
+        appraisal = appraise(labs, examples)
+        driven = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
+        events = [event for event in store.events(name, limit=None) if event.kind != "lab"]
+        return Chapter(
+            detail=Detail(engine.view(name), published.outline.trend(points), labs, events, None),
+            verdict=judge(appraisal, published.qualities[0] / max(published.outline.count, 1)),
+            evidence=_evidence(appraisal) if appraisal else None,
+            driven=[Driven(tag, r, _sign_declared(sensor, tag)) for tag, r in driven.items()],
+            qualities=dict(zip(QUALITIES, published.qualities.tolist(), strict=True)),
+            reasons=published.reasons.most_common(REASONS_SHOWN),
+        )
+
+
+def _sign_declared(sensor: Sensor, name: str) -> bool:
+    gain = sensor.control.manipulated.get(name) if sensor.control else None
+    return gain is not None and not gain.min < 0 < gain.max
+
+
+def _evidence(appraisal: Appraisal) -> Evidence:
+    return Evidence(
+        warm_up=appraisal.warm_up,
+        time=appraisal.time.tolist(),
+        value=appraisal.value.tolist(),
+        estimates={method: column.tolist() for method, column in appraisal.estimates.items()},
+        rmse=appraisal.rmse[SENSOR],
+        bias=float(appraisal.errors(SENSOR).mean()),
+        coverage=appraisal.coverage,
+        batches=_batches(appraisal),
+    )
+
+
+def _batches(appraisal: Appraisal) -> list[Batch]:
+    starts = appraisal.batch_start
+    batches = []
+    for start in np.unique(starts[np.isfinite(starts)]):
+        inside = starts == start
+        errors = {
+            method: column[inside] - appraisal.value[inside]
+            for method, column in appraisal.estimates.items()
+        }
+        ours = errors[SENSOR]
+        rmse = {method: rms(each) for method, each in errors.items()}
+        batches.append(Batch(float(start), len(ours), rmse, float(ours.mean()), float(ours[-1])))
+    return batches

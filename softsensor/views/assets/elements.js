@@ -1,0 +1,99 @@
+// Building blocks of both pages. Text enters the document only as text nodes, never as markup.
+"use strict";
+
+const NONE = "–";
+
+/** An element from "tag.class.class". Children may be nested lists; false and null are left out. */
+function el(kind, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  return fill(node, children);
+}
+
+function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return node;
+}
+
+/** Like `fill`, but leaves the node alone if nothing changed, so that a selection survives. */
+function refill(node, ...children) {
+  const fresh = fill(node.cloneNode(), children);
+  if (!fresh.isEqualNode(node)) fill(node, [...fresh.childNodes]);
+}
+
+const link = (href, ...children) => Object.assign(el("a", children), { href });
+const quiet = (...children) => el("span.quiet", children);
+const note = (...children) => el("p.note", children);
+const badge = (tone, text = tone) => el(`span.badge.${tone}`, text.replaceAll("_", " "));
+const banner = (tone, title, ...text) => el(`p.banner.${tone}`, el("strong", title), " ", text);
+const card = (title, ...content) => el("section.card", el("h2", title), content);
+
+function tile(label, value, ...remarks) {
+  const lines = remarks.map((remark) => remark && note(remark));
+  return el("div.tile", el("h2", label), el("p.figure", value), lines);
+}
+
+/** Columns are [heading, cell of a row, class]. */
+function table(columns, rows, empty) {
+  if (!rows.length) return el("p.empty", empty);
+  const cell = (tag, kind, content) => el(kind ? `${tag}.${kind}` : tag, content);
+  const head = el("tr", columns.map(([heading, , kind]) => cell("th", kind, heading)));
+  const line = (row) => el("tr", columns.map(([, read, kind]) => cell("td", kind, read(row))));
+  return el("table", el("thead", head), el("tbody", rows.map(line)));
+}
+
+/** A bar that covers `from` to `to`, as shares of its track. */
+function bar(from, to, kind = "plain") {
+  const mark = el(`span.${kind}`);
+  mark.style.left = `${100 * Math.min(from, to)}%`;
+  mark.style.width = `${100 * Math.abs(to - from)}%`;
+  return el("div.track", mark);
+}
+
+// Numbers
+
+function number(value, digits = 3) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  if (size >= 1e9 || (size > 0 && size < 1e-5)) return minus(value.toExponential(digits - 1));
+  return minus(size >= 10 ** (digits - 1) || size === 0 ? value.toFixed(0) : value.toPrecision(digits));
+}
+
+const minus = (text) => text.replace(/^-(?=[0.]*$)/, "").replace(/^-/, "−");
+const signed = (text) => (/^[−–]|^[0.]+$/.test(text) ? text : `+${text}`);
+const percent = (share) => (share == null ? NONE : `${Math.round(100 * share)}%`);
+const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
+
+/** Formats a sensor's values to the second digit of its error: more would be noise. */
+function scaleOf(view) {
+  const latest = view.prediction;
+  const error = view.score.rmse || (latest?.low == null ? 0 : (latest.high - latest.low) / 3);
+  const places = Math.max(1 - Math.floor(Math.log10(error)), 0);
+  if (places > 8) return (value) => number(value, 4);
+  return (value) => (value == null || Math.abs(value) >= 1e9 ? number(value) : minus(value.toFixed(places)));
+}
+
+// Times
+
+function duration(seconds) {
+  if (seconds == null) return NONE;
+  const units = [["d", 86400], ["h", 3600], ["min", 60]];
+  const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
+  return `${+(seconds / size).toFixed(seconds < 10 * size ? 1 : 0)} ${unit}`;
+}
+
+/** Writes times in one zone, which is the browser's until `use` names another. */
+const clock = {
+  use(timeZone) {
+    if (this.format && timeZone === this.asked) return;
+    this.asked = timeZone;
+    // Swedish is the locale that writes 2026-01-31 23:59:00.
+    const style = { dateStyle: "short", timeStyle: "medium", timeZone: timeZone ?? undefined };
+    this.format = new Intl.DateTimeFormat("sv-SE", style);
+    this.zone = this.format.resolvedOptions().timeZone;
+  },
+  seconds: (time) => (time == null || Math.abs(time) > 8e12 ? NONE : clock.format.format(time * 1000)),
+  minutes: (time) => clock.seconds(time).slice(0, 16),
+  exact: (time) => clock.seconds(time) + (time % 1).toFixed(6).slice(1, 5),
+};

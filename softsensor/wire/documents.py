@@ -1,0 +1,221 @@
+"""The one JSON decoder. A preset tells it which keys hold what.
+
+An object may give a time, a quality and groups, which hold for all that is inside it. Beyond
+those it has one of: records (more such objects), values (tag: value), or one tag's value.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import msgspec
+
+from softsensor.config.feeds import Layout
+from softsensor.events import RejectedError
+from softsensor.wire.rows import MAX_DEPTH, Mark, Naming, Row, WrongFormatError, qualify, too_deep
+
+Object = dict[str, Any]
+
+_decode = msgspec.json.Decoder().decode
+_ITSELF = "."
+_NO_DATES = ("0001-01-01", "1601-01-01")  # OPC UA's ways to say that a time is not known
+
+
+def parse(payload: bytes) -> Any:
+    try:
+        try:
+            return _decode(payload)
+        except ValueError:
+            # Publishers write NaN and Infinity, which must not cost the values beside them.
+            document = json.loads(payload)
+            msgspec.json.encode(document)  # refuses half a surrogate pair, which json lets through
+            return document
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError:
+        raise WrongFormatError from None
+
+
+def one_of(*good: object) -> Callable[[Any], bool]:
+    words = {str(quality).lower() for quality in good}
+    return lambda quality: type(quality) not in (dict, list) and str(quality).lower() in words
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    """A complete layout: see `config.feeds.Layout` for the keys."""
+
+    recognises: Callable[[Object], bool]  # whether an object is surely in this format
+    records: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+    tag: tuple[str, ...] = ()
+    value: tuple[str, ...] = ()
+    time: tuple[str, ...] = ()
+    quality: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    topic: bool = False
+    is_good: Callable[[Any], bool] = field(default=one_of(True, 192, "good", "ok"))
+    skips: Callable[[Object], bool] | None = None  # objects that hold no measurements
+    naming: Naming = "levels"
+    dated: bool = False  # a value without a time is a fault
+
+    def changed_by(self, layout: Layout) -> "Preset":
+        given = {role.name: getattr(layout, role.name, None) for role in fields(self)}
+        changes: Object = {
+            role: (keys,) if isinstance(keys, str) else keys
+            for role, keys in given.items()
+            if keys is not None
+        }
+        if layout.good is not None:
+            changes["is_good"] = one_of(*layout.good)
+        if self.naming == "whole":
+            changes["naming"] = "levels"
+        return replace(self, **changes, dated=bool(layout.time))
+
+
+class Walker:
+    """Finds the rows in documents of one layout."""
+
+    def __init__(self, preset: Preset) -> None:
+        self._preset = preset
+        self._about = (*preset.time, *preset.quality, *preset.group)
+        self._of_one_tag = frozenset((*preset.value, *preset.quality, *preset.time))
+        self._flat = _ITSELF in preset.values
+        keys = (*self._about, *preset.records, *preset.values, *preset.errors)
+        paths = [key for key in (*keys, *preset.tag, *preset.value) if "." in key.strip(".")]
+        self._paths = [(path, *path.split(".", 1)) for path in paths]
+        self._topic = ""
+        self._rows: list[Row] = []
+        self.misfits = 0  # the items of the last document that did not fit the layout
+
+    def rows(self, document: Any, topic: str) -> list[Row]:
+        self._topic, self._rows, self.misfits = topic, [], 0
+        rows = self._rows
+        self._record(document, topic if self._preset.topic else "", None, None, True, MAX_DEPTH)
+        if self.misfits and not rows:
+            raise WrongFormatError
+        if self._preset.dated and any(row.stamp is None for row in rows):
+            raise RejectedError("time", f"found no time under `{'` or `'.join(self._preset.time)}`")
+        return rows
+
+    def _record(
+        self, node: Any, scope: str, name: str | None, stamp: Any, good: bool, room: int
+    ) -> None:
+        """Reads a record, or with a `name`, an object that describes that tag's value."""
+        if room == 0:
+            raise too_deep()
+        if type(node) is not dict:
+            if type(node) is list:
+                for item in node:
+                    self._record(item, scope, name, stamp, good, room - 1)
+            else:
+                self.misfits += 1
+            return
+        preset = self._preset
+        if preset.skips and preset.skips(node):
+            return
+        for path, first, rest in self._paths:
+            if first in node:
+                _lift(node, path, node[first], rest)
+        for key in preset.time:
+            own = node.get(key)
+            if own is not None and not (type(own) is str and own.startswith(_NO_DATES)):
+                stamp = own
+                if own:  # a zero is refused later, unless the next key has a time
+                    break
+        for key in preset.quality:
+            if (quality := node.get(key)) is not None and not preset.is_good(quality):
+                good = False
+
+        if name is None:
+            if preset.group:
+                scope = self._grouped(node, scope)
+            if self._many(node, scope, stamp, good, room):
+                return
+            for key in preset.tag:
+                if type(own := node.get(key)) is str or type(own) is int:
+                    name = str(own)
+                    break
+        for key in preset.value:
+            if key in node:
+                value = node[key]
+                break
+        else:
+            if name is None:
+                self._itself(node, scope, stamp, good, room)
+                return
+            value = None
+        if name is None:
+            scope, name = scope if preset.topic else qualify(self._topic, scope), ""
+        self._value(value, scope, name, stamp, good, room)
+
+    def _many(self, node: Object, scope: str, stamp: Any, good: bool, room: int) -> bool:
+        """Reads the object's records or values, if it has any."""
+        preset = self._preset
+        for key in preset.records:
+            if type(records := node.get(key)) is list or type(records) is dict:
+                self._record(records, scope, None, stamp, good, room - 1)
+                return True
+        found = False
+        for keys, trusted in (preset.values, good), (preset.errors, False):
+            for key in keys:
+                if type(values := node.get(key)) is dict:
+                    self._values(values, scope, stamp, trusted, room - 1)
+                    found = True
+        return found
+
+    def _itself(self, node: Object, scope: str, stamp: Any, good: bool, room: int) -> None:
+        if not self._flat:
+            self.misfits += 1
+            return
+        for key in self._about:
+            node.pop(key, None)
+        self._values(node, scope, stamp, good, room)
+
+    def _values(self, values: Object, scope: str, stamp: Any, good: bool, room: int) -> None:
+        if room == 0:
+            raise too_deep()
+        if good and dict not in map(type, values.values()):
+            self._rows.append(Row(scope, stamp, values))
+        else:
+            for name, value in values.items():
+                self._value(value, scope, name, stamp, good, room)
+
+    def _value(self, value: Any, scope: str, name: str, stamp: Any, good: bool, room: int) -> None:
+        if type(value) is dict:
+            if self._preset.value and self._describes_one(value):
+                self._record(value, scope, name, stamp, good, room - 1)
+            else:
+                self._values(value, qualify(scope, name), stamp, good, room - 1)
+            return
+        rows = self._rows
+        if not rows or (row := rows[-1]).stamp != stamp or row.scope != scope:
+            rows.append(row := Row(scope, stamp, {}))
+        row.fields[name] = value if good else Mark.quality
+
+    def _describes_one(self, node: Object) -> bool:
+        """Whether this is one tag's value with its time or quality, and not a group of tags."""
+        return not node.keys().isdisjoint(self._preset.value) or self._of_one_tag.issuperset(node)
+
+    def _grouped(self, node: Object, scope: str) -> str:
+        groups = self._preset.group
+        for key in groups:
+            group = node.get(key)
+            if type(group) is str or type(group) is int:
+                scope = qualify(scope, str(group))
+            elif type(group) is dict:  # labels, less those that have their own place
+                for label in sorted(group):
+                    if type(group[label]) in (str, int) and f"{key}.{label}" not in groups:
+                        scope = qualify(scope, str(group[label]))
+        return scope
+
+
+def _lift(node: Object, path: str, inner: Any, rest: str) -> None:
+    """Copies a nested value up to its dotted path, which is then a key like any other."""
+    for key in rest.split("."):
+        if type(inner) is not dict or key not in inner:
+            return
+        inner = inner[key]
+    node[path] = inner

@@ -1,0 +1,192 @@
+"""Lab messages, and labs that come as ordinary tags or from an analyser."""
+
+import reprlib
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, Literal
+
+import msgspec
+
+from softsensor.config import Config
+from softsensor.config.feeds import LabFeed
+from softsensor.events import Lab, RejectedError, iso
+from softsensor.wire import numbers
+from softsensor.wire.documents import parse
+from softsensor.wire.names import Names
+from softsensor.wire.presets import is_lab
+from softsensor.wire.problems import Problems, Refusals
+from softsensor.wire.rows import MAX_NAME, Mark, Reader, Row
+from softsensor.wire.times import Calendar
+
+_AHEAD = 300.0  # seconds that an analyser's clock may lead ours
+_OUTAGE = 60.0  # the shortest silence that counts as one
+_BURST = 2.0  # undated results that come closer together than this were queued
+
+
+class _Message(msgspec.Struct):
+    sensor: str | int | None = None
+    sampled_at: Any = None
+    value: Any = None
+    id: str | int | float | None = None
+    reported_at: Any = None
+    sampled_from: Any = None
+    withdrawn: bool | None = None
+
+
+def lab_messages(payload: bytes) -> list[Any] | None:
+    """The items of a lab message, or None if this is other JSON."""
+    document = parse(payload)
+    items = document if type(document) is list else [document]
+    return items if any(type(item) is dict and is_lab(item) for item in items) else None
+
+
+@dataclass
+class Analyser:
+    """A tag that repeats its last result, so that only a change is news.
+
+    The sample time follows from when the change was seen. Where that moment was missed, as for
+    the first value after a start, the value is only something to compare the next one with.
+    """
+
+    result: object
+    heard: float
+    changed: float
+    repeats_every: float | None = None
+
+    def is_news(self, result: object, time: float, soonest: float) -> bool:
+        silence = time - self.heard
+        if silence < 0:  # delivered again, or out of order
+            return False
+        self.heard = time
+        if result == self.result:
+            self.repeats_every = silence or self.repeats_every
+            return False
+        held = time - self.changed
+        self.result, self.changed = result, time
+        outage = self.repeats_every and silence > max(5 * self.repeats_every, _OUTAGE)
+        if outage or held < soonest:
+            raise RejectedError(
+                "time", "it changed during an outage, so its sample time is unknown"
+            )
+        return True
+
+
+class LabSource:
+    """One entry of the config's `labs`."""
+
+    def __init__(self, feed: LabFeed, reader: Reader, config: Config, problems: Problems) -> None:
+        self.feed = feed
+        self.reader = reader
+        self.sensors = feed.tags or {name: name for name in config.sensors}  # by tag
+        self.names = Names(self.sensors)
+        self.analysers: dict[str, Analyser] = {}
+        self._repeats = feed.delay is not None if feed.repeats is None else feed.repeats
+        self._calendar = Calendar(config.timezone, feed.layout.time_format if feed.layout else None)
+        self._problems = problems
+
+    def from_messages(self, items: list[Any], topic: str) -> list[Lab]:
+        labs = []
+        refused = []
+        for item in items:
+            try:
+                labs.append(self._from_message(item, topic))
+            except RejectedError as error:
+                refused.append((f"the lab {_QUOTE.repr(item)}", error))
+        self._problems.settle(refused, any_kept=bool(labs))
+        return labs
+
+    def from_rows(
+        self, rows: list[Row], now: float, retained: bool, skip: Set[str], refused: Refusals
+    ) -> list[Lab]:
+        """The labs among ordinary tags. Those that cannot be read are added to `refused`."""
+        results = []
+        for tag, stamp, raw in self._values(rows, skip):
+            try:
+                if ambiguity := self.names.ambiguity(tag):
+                    raise RejectedError("ambiguous", ambiguity)
+                result = numbers.result(raw, self.feed.decimal_comma)
+                if stamp is None and retained and self._repeats:
+                    self.analysers.setdefault(tag, Analyser(result, now, now))
+                else:
+                    results.append((self._time(stamp, now, retained), tag, result, stamp is None))
+            except RejectedError as error:
+                refused.append((tag, error))
+        labs = []
+        for time, tag, result, undated in sorted(results, key=itemgetter(0)):
+            try:
+                if not self._repeats or self._is_news(tag, result, time, undated):
+                    labs.append(self._lab(tag, time, *result))
+            except RejectedError as error:
+                refused.append((tag, error))
+        return labs
+
+    def _values(self, rows: list[Row], skip: Set[str]) -> Iterator[tuple[str, Any, Any]]:
+        # All routes come first, since a later row may make a name ambiguous.
+        routes = [self.names.route(row, self.reader.naming) for row in rows]
+        for row, route in zip(rows, routes, strict=True):
+            for tag, key in zip(route.tags, route.keys, strict=True):
+                if tag not in skip and row.fields[key] not in (Mark.offline, Mark.unsure):
+                    yield tag, row.stamp, row.fields[key]
+
+    def _lab(self, tag: str, time: float, value: float, sign: Literal["<", ">"] | None) -> Lab:
+        if delay := self.feed.delay:
+            return Lab(self.sensors[tag], round(time - delay, 6), value, time, censored=sign)
+        return Lab(self.sensors[tag], time, value, censored=sign)
+
+    def _time(self, stamp: Any, now: float, retained: bool) -> float:
+        if stamp is None:
+            if self.feed.delay is None:
+                raise RejectedError("time", "it has no sample time; send one, or set `delay`")
+            if retained:
+                raise RejectedError("retained", "a retained value without a time is not read")
+            return round(now, 6)
+        time = self._calendar.seconds(stamp, now if self._repeats else 0.0)
+        if self._repeats and time > now + _AHEAD:  # it would make every later one look old
+            raise RejectedError("time", f"{iso(time)} is in the future; check the sender's clock")
+        return time
+
+    def _is_news(self, tag: str, result: object, time: float, undated: bool) -> bool:
+        analyser = self.analysers.setdefault(tag, Analyser(result, time, time))
+        if undated:  # arrival is in order, even if our clock steps back
+            analyser.heard = min(analyser.heard, time)
+        return analyser.is_news(result, time, min(self.feed.delay or 0, _BURST) if undated else 0)
+
+    def _from_message(self, item: Any, topic: str) -> Lab:
+        try:
+            message = msgspec.convert(item, _Message, strict=False)
+        except ValueError as error:
+            raise RejectedError("lab", str(error)) from None
+        name = _text(message.sensor)
+        if name is None and (name := topic.rpartition("/")[2]) not in self.sensors:
+            raise RejectedError("lab", "it needs `sensor`")
+        sensor, identity = self.sensors.get(name, name), _text(message.id)
+        sampled_at, reported_at, sampled_from = (
+            None if stamp in (None, "") else self._calendar.seconds(stamp)
+            for stamp in (message.sampled_at, message.reported_at, message.sampled_from)
+        )
+        if message.withdrawn:
+            if sampled_at is None and identity is None:
+                raise RejectedError("lab", "to be withdrawn it needs `id` or `sampled_at`")
+            return Lab(sensor, sampled_at, None, reported_at, identity, withdrawn=True)
+        if sampled_at is None:
+            raise RejectedError("lab", "it needs `sampled_at`, the time the sample was drawn")
+        if sampled_from is not None and sampled_from > sampled_at:
+            raise RejectedError("lab", "`sampled_from` must not be after `sampled_at`")
+        value, censored = numbers.result(message.value, self.feed.decimal_comma)
+        return Lab(sensor, sampled_at, value, reported_at, identity, sampled_from, censored)
+
+
+def _text(name: str | float | None) -> str | None:
+    """17, 17.0 and "17" are the same id."""
+    if isinstance(name, float) and name.is_integer():
+        name = int(name)
+    text = "" if name is None else str(name).strip()
+    if len(text) > MAX_NAME:
+        raise RejectedError("too_large", f"its `sensor` or `id` is over {MAX_NAME} characters")
+    return text or None
+
+
+# A refused lab is quoted fully enough to be entered again.
+_QUOTE = reprlib.Repr()
+_QUOTE.maxlevel, _QUOTE.maxdict, _QUOTE.maxstring = 1, 12, 60

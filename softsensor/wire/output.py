@@ -1,0 +1,71 @@
+"""Predictions and events as MQTT messages."""
+
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import msgspec
+
+from softsensor.events import QUALITIES, Event, Predictions, iso
+
+_OUTPUTS = ("prediction", "status", "value", "event")
+_STATUS = (b"0", b"1", b"2")
+_BAD = QUALITIES.index("bad")
+_encode = msgspec.json.Encoder().encode  # it writes NaN as null
+
+
+class _Prediction(msgspec.Struct, omit_defaults=True, gc=False):
+    time: datetime
+    value: float
+    low: float
+    high: float
+    quality: str
+    reasons: tuple[str, ...]
+    valid_until: datetime | None
+    version: int | None = None
+    offset: float | None = None
+
+
+def encode_predictions(prefix: str, predictions: Predictions) -> Iterator[tuple[str, bytes]]:
+    """Topics and payloads. The status goes before the value, which is never read without it."""
+    base = f"{prefix}/{predictions.sensor}/"
+    to_prediction, to_status, to_value = base + "prediction", base + "status", base + "value"
+    offsets = predictions.offset
+    for time, value, low, high, status, reasons, until, offset in zip(
+        predictions.time.tolist(),
+        predictions.value.tolist(),
+        predictions.low.tolist(),
+        predictions.high.tolist(),
+        predictions.status.tolist(),
+        predictions.reasons,
+        predictions.valid_until.tolist(),
+        [None] * len(predictions.reasons) if offsets is None else offsets.tolist(),
+        strict=True,
+    ):
+        message = _Prediction(
+            datetime.fromtimestamp(time, UTC),
+            value,
+            low,
+            high,
+            QUALITIES[status],
+            reasons,
+            datetime.fromtimestamp(until, UTC) if math.isfinite(until) else None,
+            predictions.version,
+            offset,
+        )
+        yield to_prediction, _encode(message)
+        yield to_status, _STATUS[status]
+        if status != _BAD and math.isfinite(value):
+            yield to_value, _encode(value)
+
+
+def encode_event(prefix: str, event: Event) -> tuple[str, bytes]:
+    message = msgspec.structs.asdict(event) | {"time": iso(event.time)}
+    # A lab may name any sensor, also one that cannot stand in a topic.
+    level = "".join(c if c.isprintable() and c not in "+#" else "_" for c in event.sensor)
+    return f"{prefix}/{level}/event", _encode(message)
+
+
+def is_output(prefix: str, topic: str) -> bool:
+    """Whether the daemon itself publishes on this topic."""
+    return topic.startswith(f"{prefix}/") and topic.rpartition("/")[2] in _OUTPUTS

@@ -1,0 +1,180 @@
+"""The JSON formats of known gateways, and telling which format a payload is in."""
+
+import re
+from typing import Any
+
+from softsensor.events import RejectedError
+from softsensor.wire.documents import Object, Preset, one_of, parse
+from softsensor.wire.rows import WrongFormatError
+
+LAB = "lab"  # what a lab message looks like; its feed's format is json
+LINE_PROTOCOL = "line protocol"
+
+_HEX_CODE = re.compile(r"\(0x([0-9A-Fa-f]{1,8})\)")
+_LINE = re.compile(rb"[^\s{\[]+ [^\s=]+=\S")
+_NUMBER = re.compile(rb'\s*"?[+-]?[0-9.,]+([eE][+-]?[0-9]+)?"?\s*')
+_OPCUA_DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe")
+
+
+def _opcua_good(status: Any) -> bool:
+    """The top two of a status code's 32 bits are 0 if good, 1 if uncertain and 2 if bad."""
+    if type(status) is dict:
+        status = status.get("Code", status.get("Symbol", 0))
+    if type(status) is str:
+        if not (status.isdecimal() and len(status) <= 10):
+            return status.lower().startswith("good")
+        status = int(status)
+    return type(status) is int and status >> 30 == 0
+
+
+def _telegraf_good(quality: Any) -> bool:
+    """Only the OPC UA input's text is a status. Any other `Quality` is an ordinary field."""
+    if type(quality) is not str:
+        return True
+    if code := _HEX_CODE.search(quality):
+        return _opcua_good(int(code[1], 16))
+    return not quality.lower().startswith(("bad", "uncertain"))
+
+
+def _first(items: Any) -> Object:
+    """The object itself, or the first of a list of them."""
+    item = items[0] if type(items) is list and items else items
+    return item if type(item) is dict else {}
+
+
+def _is_neuron(node: Object) -> bool:
+    source = "node" in node or "node_name" in node or "device" in node
+    grouped = "group" in node or "group_name" in node
+    return source and (
+        "name" in _first(node.get("tags")) or ("values" in node and (grouped or "errors" in node))
+    )
+
+
+def _is_opcua(node: Object) -> bool:
+    if "Messages" in node or "Payload" in node or "MessageType" in node:
+        return True
+    return not _first(next(iter(node.values()), None)).keys().isdisjoint(("Value", "Body"))
+
+
+def is_lab(node: Object) -> bool:
+    return "sampled_at" in node or "withdrawn" in node or ("sensor" in node and "value" in node)
+
+
+# Where two presets recognise a payload, it is taken for the earlier.
+PRESETS: dict[str, Preset] = {
+    "kepware": Preset(
+        recognises=lambda node: {"id", "v"} <= _first(node.get("values", node)).keys(),
+        records=("values",),
+        tag=("id",),
+        value=("v",),
+        time=("t", "timestamp"),
+        quality=("q",),
+    ),
+    "opcua": Preset(
+        recognises=_is_opcua,
+        skips=lambda node: node.get("MessageType") not in _OPCUA_DATA,
+        records=("Messages",),
+        values=("Payload", "."),
+        tag=("DisplayName", "NodeId"),
+        value=("Value", "Body"),
+        time=("SourceTimestamp", "ServerTimestamp", "Timestamp"),
+        quality=("Status", "StatusCode"),
+        is_good=_opcua_good,
+        group=("PublisherId", "DataSetWriterId"),
+        topic=True,
+    ),
+    "telegraf": Preset(
+        recognises=lambda node: "fields" in _first(node.get("metrics", node)),
+        records=("metrics",),
+        values=("fields",),
+        time=("timestamp",),
+        quality=("fields.Quality",),
+        is_good=_telegraf_good,
+        group=("tags.host", "name", "tags"),
+    ),
+    "umh": Preset(
+        recognises=lambda node: "timestamp_ms" in node,
+        values=(".",),
+        time=("timestamp_ms",),
+        topic=True,
+        dated=True,
+    ),
+    "neuron": Preset(
+        recognises=_is_neuron,
+        records=("tags",),
+        values=("values",),
+        errors=("errors",),
+        tag=("name",),
+        value=("value",),
+        time=("timestamp",),
+        quality=("error", "quality"),
+        is_good=one_of(0, True, 192, "good"),
+        group=("node", "node_name", "device", "group", "group_name"),
+    ),
+    "ignition": Preset(
+        recognises=lambda node: (
+            "dataType" in node
+            or "qualityCode" in node
+            or ("value" in node and "quality" in node and "timestamp" in node)
+            or "metrics" in _first(node.get("payload"))
+        ),
+        records=("payload", "metrics"),
+        tag=("name",),
+        value=("value",),
+        time=("timestamp",),
+        quality=("qualityCode", "quality", "properties.Quality.value"),
+        group=("topic.groupId", "topic.edgeNodeId", "topic.deviceId"),
+        topic=True,
+        naming="topic",
+    ),
+    "hivemq": Preset(
+        recognises=lambda node: (
+            "tagValue" in _first(node.get("samples"))
+            or ("value" in node and node.keys().isdisjoint(_NOT_HIVEMQ))
+        ),
+        records=("samples",),
+        tag=("tagName",),
+        value=("value", "tagValue"),
+        time=("metadata.sourceTimestamp", "timestamp"),
+        quality=("metadata.statusCode.code",),
+        is_good=_opcua_good,
+        topic=True,
+        naming="topic",
+    ),
+    "json": Preset(
+        recognises=lambda node: type(node.get("values")) is dict and not _is_neuron(node),
+        values=("values",),
+        value=("value",),
+        time=("time", "timestamp", "ts"),
+        quality=("quality",),
+        naming="whole",
+    ),
+}
+# Keys of other formats that also have a `value`.
+_NOT_HIVEMQ = ("time", "ts", "timestamp_ms", "sampled_at", "sensor", "quality", "qualityCode")
+
+
+def is_foreign(document: Any, preset: Preset) -> bool:
+    """Whether a document is in another format, which the preset might misread."""
+    node = document if type(document) is dict else _first(document)
+    return not preset.recognises(node) and _format_of(node) is not None
+
+
+def looks_like(topic: str, payload: bytes) -> str | None:
+    """A format, LAB or LINE_PROTOCOL."""
+    if topic.startswith("spBv1.0/") and not payload.startswith((b"{", b"[")):
+        return "sparkplug"
+    if _NUMBER.fullmatch(payload):
+        return "number"
+    try:
+        return _format_of(_first(parse(payload)))
+    except (WrongFormatError, RejectedError):
+        if payload.startswith(b"\x08"):  # protobuf's field 1, where Sparkplug has its time
+            return "sparkplug"
+        return LINE_PROTOCOL if _LINE.match(payload) else None
+
+
+def _format_of(node: Object) -> str | None:
+    if is_lab(node):
+        return LAB
+    return next((name for name, preset in PRESETS.items() if preset.recognises(node)), None)

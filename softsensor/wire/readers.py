@@ -1,0 +1,80 @@
+"""The reader for each format."""
+
+import msgspec
+
+from softsensor.config.feeds import Feed
+from softsensor.wire.documents import Walker, parse
+from softsensor.wire.presets import LINE_PROTOCOL, PRESETS, is_foreign, looks_like
+from softsensor.wire.problems import Problems
+from softsensor.wire.rebirths import Rebirths
+from softsensor.wire.rows import Reader, Row, WrongFormatError
+
+
+def reader_for(feed: Feed, problems: Problems, rebirths: Rebirths, for_labs: bool) -> Reader:
+    if feed.format == "sparkplug":
+        from softsensor.wire.sparkplug import SparkplugReader  # protobuf is slow to import
+
+        return SparkplugReader(problems, rebirths if feed.rebirth else None, for_labs)
+    if feed.format == "number":
+        return NumberReader()
+    if feed.format == "json" and feed.layout is None:
+        return NativeReader(feed, problems)
+    return JsonReader(feed, problems)
+
+
+class NumberReader(Reader):
+    """One value as text. The topic is its name."""
+
+    _decode = msgspec.json.Decoder(float).decode
+
+    def read(self, topic: str, payload: bytes, now: float, retained: bool) -> list[Row]:
+        try:
+            return [Row(topic, None, {"": self._decode(payload)}, True)]
+        except ValueError:
+            text = payload.decode("utf-8-sig", errors="replace").strip()
+        if text.startswith(("{", "[")) or looks_like(topic, payload) in _NOT_ONE_VALUE:
+            raise WrongFormatError
+        return [Row(topic, None, {"": None if text == "null" else text.strip('"')})]
+
+
+_NOT_ONE_VALUE = ("sparkplug", LINE_PROTOCOL)
+
+
+class JsonReader(Reader):
+    def __init__(self, feed: Feed, problems: Problems) -> None:
+        preset = PRESETS[feed.format]
+        self._preset = preset.changed_by(feed.layout) if feed.layout else preset
+        self._walker = Walker(self._preset)
+        self._feed = feed
+        self._problems = problems
+        self.naming = self._preset.naming
+
+    def read(self, topic: str, payload: bytes, now: float, retained: bool) -> list[Row]:
+        feed = self._feed
+        if feed.format == "ignition" and topic.endswith(".props"):  # a tag's settings
+            return []
+        document = parse(payload)
+        if feed.layout is None and is_foreign(document, self._preset):
+            raise WrongFormatError
+        rows = self._walker.rows(document, topic)
+        if self._walker.misfits:
+            self._problems.note("format", feed.topic, "part of a message does not fit the format")
+        return rows
+
+
+class _Tidy(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    time: str | int | float
+    values: dict[str, float]
+
+
+class NativeReader(JsonReader):
+    """Our own format. The usual message, a time and numbers, needs no walk and no checks."""
+
+    _decode = msgspec.json.Decoder(_Tidy).decode
+
+    def read(self, topic: str, payload: bytes, now: float, retained: bool) -> list[Row]:
+        try:
+            message = self._decode(payload)
+        except ValueError:
+            return super().read(topic, payload, now, retained)
+        return [Row("", message.time, message.values, True)]

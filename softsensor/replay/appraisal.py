@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from softsensor.events import LabRecord
 from softsensor.learning.types import Array, Example
@@ -55,10 +56,14 @@ class Appraisal:
         squares = np.array([self.errors(SENSOR), self.errors(rival)]) ** 2
         length = round(self.labs ** (1 / 3))
         runs = np.sum([np.roll(squares, -shift, axis=1) for shift in range(length)], axis=0)
-        picks = np.random.default_rng(0).integers(self.labs, size=(RESAMPLES, self.labs // length))
+        drawn = self.labs // length
+        picks = np.random.default_rng(0).integers(self.labs, size=(RESAMPLES, drawn))
         ours, theirs = runs[:, picks].sum(axis=2)
         # A resample in which the rival never errs must not divide by zero.
-        low, high = np.quantile(np.sqrt(ours / (theirs + 1e-12 * squares[1].sum())), [0.05, 0.95])
+        ratios = np.sqrt(ours / (theirs + 1e-12 * squares[1].sum()))
+        # Plain percentiles of m runs are too narrow: tail = Φ(√(m / (m − 1)) · t_(m − 1)(0.05))
+        tail = ndtr(np.sqrt(drawn / (drawn - 1)) * stdtrit(drawn - 1, 0.05))
+        low, high = np.quantile(ratios, [tail, 1 - tail])
         return float(low), float(high)
 
 

@@ -1,0 +1,73 @@
+groups:
+  - name: softsensor
+    rules:
+      - alert: SoftsensorDown
+        expr: up{job="softsensor"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} does not answer."
+          action: Stop acting on its estimates. Read its journal, and start it.
+
+      - alert: SoftsensorBrokerLost
+        expr: min without (connection) (softsensor_mqtt_connected * softsensor_mqtt_subscribed) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} has lost its broker."
+          action: Check the broker, the network and the credentials. The journal says which failed.
+
+      - alert: SoftsensorBadQuality
+        expr: softsensor_quality == 2 unless softsensor_running == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.sensor }} has no usable estimate."
+          action: Go by the labs. The status page names the cause and its tag.
+
+      - alert: SoftsensorLabsOverdue
+        expr: softsensor_labs_overdue == 1 unless softsensor_running == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Labs for {{ $labels.sensor }} are long overdue."
+          action: Take a sample. If results are being sent, run `softsensor check --connect`.
+
+      - alert: SoftsensorWorseThanLastLab
+        expr: softsensor_worse_than_last_lab == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.sensor }} does worse than using the last lab."
+          action: Go by the labs. Look for a wrong lab or a faulty input, then retrain or roll back.
+
+      - alert: SoftsensorDrift
+        expr: increase(softsensor_drifts_total[1h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "The plant behind {{ $labels.sensor }} has changed."
+          action: Take an extra sample. If a transmitter was recalibrated, run `softsensor declare`.
+
+      - alert: SoftsensorRetrainFailing
+        expr: increase(softsensor_retrain_failures_total[6h]) > increase(softsensor_retrains_total[6h])
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Retrains of {{ $labels.sensor }} are failing."
+          action: The old model still runs. Check the journal and free memory, then run `softsensor retrain`.
+
+      - alert: SoftsensorDroppingMessages
+        expr: rate(softsensor_messages_dropped_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} cannot keep up with the measurements."
+          action: Narrow its topics, or split its sensors over more daemons.
+
+      - alert: SoftsensorReloadRefused
+        expr: softsensor_config_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} refused its edited config."
+          action: Run `softsensor check`, mend the file and reload. The next restart would fail on it.

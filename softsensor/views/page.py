@@ -33,12 +33,14 @@ class Daemon(Struct):
 
     clock: str
     timezone: str | None
+    sensors: int
     offline: list[str]
     reload_failed: bool
 
     @classmethod
     def of(cls, config: Config, stats: ProcessStats) -> "Daemon":
-        return cls(config.clock, config.timezone, stats.offline, stats.reload_failed)
+        sensors = len(config.sensors)
+        return cls(config.clock, config.timezone, sensors, stats.offline, stats.reload_failed)
 
 
 def brief(view: SensorView) -> SensorView:

@@ -12,7 +12,7 @@ from softsensor.views.page import files
 
 Outcome = Literal["better", "unclear", "worse"]
 
-SCRIPTS = ("plotly.min.js", "elements.js", "charts.js", "sensor.js", "report.js")
+SCRIPTS = ("plotly.min.js", "elements.js", "charts.js", "sensor.js", "evidence.js", "report.js")
 
 
 class Contest(Struct):

@@ -55,7 +55,7 @@ def test_two_hundred_sensors_are_listed_worst_first_and_can_be_filtered(page, so
 
 def test_a_sensor_shows_its_estimate_its_skill_and_its_causes(page, source, address):
     source.show(detail(under_approval()))
-    visit(page, address, "propane")
+    page.goto(address)  # a list of one is skipped
     figures = page.locator(".figure")
     expect(figures).to_have_text(["0.412 mol %", "good", "0.370 mol %", "75% less"])
     assert rows(page, "What drives it") == [
@@ -142,7 +142,8 @@ def test_hostile_text_stays_text_on_the_page_and_in_the_chart(page, source, addr
             labs=[record(NOW - 24 * HOUR, 0.5, id=HOSTILE, reason=HOSTILE)],
             events=[Event(NOW, HOSTILE, "command", HOSTILE)],
             movement=Movement(NOW, 0.1, {HOSTILE: 0.1}, 0.0),
-        )
+        ),
+        detail(newborn()),
     )
     page.goto(address)
     page.get_by_role("link", name=HOSTILE).click()

@@ -8,14 +8,29 @@ const literal = (text) => text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeA
 
 function axis(title, more) {
   const text = literal(title);
-  const look = { gridcolor: colour("grid"), zeroline: false, automargin: true, exponentformat: "power" };
+  const look = {
+    gridcolor: colour("grid"),
+    zeroline: false,
+    automargin: true,
+    exponentformat: "power",
+  };
   return { title: { text, standoff: 10 }, ...look, ...more };
 }
 
 function timeAxis(more) {
-  const formats = [[60e3 - 1, "%H:%M:%S\n%Y-%m-%d"], [864e5 - 1, "%H:%M\n%Y-%m-%d"], [null, "%Y-%m-%d"]];
+  const formats = [
+    [60e3 - 1, "%H:%M:%S\n%Y-%m-%d"],
+    [864e5 - 1, "%H:%M\n%Y-%m-%d"],
+    [null, "%Y-%m-%d"],
+  ];
   const tickformatstops = formats.map(([upTo, value]) => ({ dtickrange: [null, upTo], value }));
-  return axis("", { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S", nticks: 10, tickformatstops, ...more });
+  return axis("", {
+    type: "date",
+    hoverformat: "%Y-%m-%d %H:%M:%S",
+    nticks: 10,
+    tickformatstops,
+    ...more,
+  });
 }
 
 function draw(node, traces, layout) {
@@ -27,7 +42,11 @@ function draw(node, traces, layout) {
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1.01, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("line"),
+      font: { color: colour("text") },
+    },
   };
   const config = { displayModeBar: false, responsive: true, showTips: false };
   return Plotly.react(node, traces, { ...common, ...layout }, config);
@@ -51,7 +70,13 @@ function runs(length, holds) {
 function areas(name, outlines, tint, more) {
   const corners = outlines.flatMap((outline) => [...outline, [null, null]]);
   const [x, y] = [0, 1].map((side) => corners.map((corner) => corner[side]));
-  return line(name, x, y, { width: 0 }, { fill: "toself", fillcolor: colour(tint), hoverinfo: "skip", ...more });
+  return line(
+    name,
+    x,
+    y,
+    { width: 0 },
+    { fill: "toself", fillcolor: colour(tint), hoverinfo: "skip", ...more },
+  );
 }
 
 /** The trend, with a break wherever the next prediction is far later than its neighbours. */
@@ -61,8 +86,14 @@ function withBreaks(trend, view) {
   const rows = [];
   time.forEach((at, i) => {
     const usual = Math.max(gap(i - 2), gap(i - 1), gap(i + 1), gap(i + 2));
-    if (gap(i) > Math.max(20 * usual, view.lab_interval ?? 0)) rows.push({ x: rows.at(-1).x, value: null });
-    const [value, low, high, status] = [trend.value[i], trend.low[i], trend.high[i], trend.status[i]];
+    if (gap(i) > Math.max(20 * usual, view.lab_interval ?? 0))
+      rows.push({ x: rows.at(-1).x, value: null });
+    const [value, low, high, status] = [
+      trend.value[i],
+      trend.low[i],
+      trend.high[i],
+      trend.status[i],
+    ];
     rows.push({ x: clock.exact(at), value, low, high, status });
   });
   return rows;
@@ -73,19 +104,39 @@ function estimateTraces(rows) {
   const usable = (i) => rows[i].value != null && rows[i].status < 2;
   const band = runs(rows.length, (i) => usable(i) && rows[i].low != null).map(([first, last]) => {
     const part = rows.slice(first, last + 1);
-    return [...part.map((row) => [row.x, row.high]), ...part.reverse().map((row) => [row.x, row.low])];
+    return [
+      ...part.map((row) => [row.x, row.high]),
+      ...part.reverse().map((row) => [row.x, row.low]),
+    ];
   });
   const strip = (status) =>
     runs(rows.length, (i) => rows[i].status === status).map(([first, last]) => {
       const [from, to] = [x[first], x[last + 1] ?? x[last]];
-      return [[from, 0], [from, 1], [to, 1], [to, 0]];
+      return [
+        [from, 0],
+        [from, 1],
+        [to, 1],
+        [to, 0],
+      ];
     });
   const hovertemplate = "%{x}<br>estimate %{y:.5~g}<extra></extra>";
   const only = (wanted) => rows.map((row, i) => (usable(i) === wanted ? row.value : null));
   return [
     areas("90% interval", band, "band", { legendrank: 2 }),
-    line("Estimate", x, only(true), { color: colour("estimate"), width: 1.6 }, { hovertemplate, legendrank: 1 }),
-    line("Bad estimate", x, only(false), { color: colour("faint"), width: 1, dash: "dot" }, { hoverinfo: "skip", legendrank: 2000 }),
+    line(
+      "Estimate",
+      x,
+      only(true),
+      { color: colour("estimate"), width: 1.6 },
+      { hovertemplate, legendrank: 1 },
+    ),
+    line(
+      "Bad estimate",
+      x,
+      only(false),
+      { color: colour("faint"), width: 1, dash: "dot" },
+      { hoverinfo: "skip", legendrank: 2000 },
+    ),
     areas("Uncertain", strip(1), "uncertain-mark", { yaxis: "y2", legendrank: 2001 }),
     areas("Bad", strip(2), "bad-mark", { yaxis: "y2", legendrank: 2002 }),
   ];
@@ -96,7 +147,12 @@ function labTraces(records, [floor, ceiling]) {
   const size = records.length > 400 ? 3.5 : records.length > 80 ? 5 : 8;
   const points = (name, chosen, marker, place = (value) => value) => {
     const text = chosen.map(({ lab, verdict, reason }) => {
-      const lines = [`lab ${lab.censored ?? ""}${lab.value}`, lab.id, clock.minutes(lab.sampled_at), reason || verdict];
+      const lines = [
+        `lab ${lab.censored ?? ""}${lab.value}`,
+        lab.id,
+        clock.minutes(lab.sampled_at),
+        reason || verdict,
+      ];
       return lines.filter(Boolean).map(literal).join("<br>");
     });
     const x = chosen.map(({ lab }) => clock.exact(lab.sampled_at));
@@ -106,28 +162,48 @@ function labTraces(records, [floor, ceiling]) {
   const learned = records.filter((record) => record.verdict === "learned");
   const others = records.filter((record) => record.verdict !== "learned");
   const offScale = ({ lab }) => lab.value < floor || lab.value > ceiling;
-  const composites = records.filter((record) => record.lab.sampled_from != null && !offScale(record));
+  const composites = records.filter(
+    (record) => record.lab.sampled_from != null && !offScale(record),
+  );
   const hollow = { color: colour("uncertain"), size: 9, line: { width: 1.6 } };
   const beyond = others.filter(offScale);
-  const arrows = beyond.map(({ lab }) => (lab.value > ceiling ? "triangle-up-open" : "triangle-down-open"));
+  const arrows = beyond.map(({ lab }) =>
+    lab.value > ceiling ? "triangle-up-open" : "triangle-down-open",
+  );
   return [
     line(
       "Composite window",
-      composites.flatMap(({ lab }) => [clock.exact(lab.sampled_from), clock.exact(lab.sampled_at), null]),
+      composites.flatMap(({ lab }) => [
+        clock.exact(lab.sampled_from),
+        clock.exact(lab.sampled_at),
+        null,
+      ]),
       composites.flatMap(({ lab }) => [lab.value, lab.value, null]),
       { color: colour("lab"), width: 2 },
       { hoverinfo: "skip" },
     ),
-    points("Lab", learned, { color: colour("lab"), size, line: { color: colour("card"), width: size / 8 } }),
-    points("Lab not learned", others.filter((record) => !offScale(record)), { ...hollow, symbol: "circle-open" }),
-    points("Lab not learned, off the scale", beyond, { ...hollow, symbol: arrows }, (value) => Math.min(Math.max(value, floor), ceiling)),
+    points("Lab", learned, {
+      color: colour("lab"),
+      size,
+      line: { color: colour("card"), width: size / 8 },
+    }),
+    points(
+      "Lab not learned",
+      others.filter((record) => !offScale(record)),
+      { ...hollow, symbol: "circle-open" },
+    ),
+    points("Lab not learned, off the scale", beyond, { ...hollow, symbol: arrows }, (value) =>
+      Math.min(Math.max(value, floor), ceiling),
+    ),
   ];
 }
 
 /** The least and greatest of the values, or nothing if there are none. */
 function extent(values) {
   const known = values.filter((value) => value != null);
-  return known.length ? [known.reduce((a, b) => Math.min(a, b)), known.reduce((a, b) => Math.max(a, b))] : [];
+  return known.length
+    ? [known.reduce((a, b) => Math.min(a, b)), known.reduce((a, b) => Math.max(a, b))]
+    : [];
 }
 
 function padded([low, high], share) {
@@ -151,10 +227,21 @@ function drawTrend(node, { view, trend, labs }, revision) {
     ...shown.map(({ lab, verdict }) => (verdict === "learned" ? lab.value : null)),
   ]);
   const traces = [...estimateTraces(rows), ...labTraces(shown, padded(seen, 0.03))];
-  return draw(node, traces.filter((trace) => trace.y.some((y) => y != null)), {
-    uirevision: revision,
-    xaxis: timeAxis({ anchor: "free", position: 0, range: from < to ? padded([from, to], 0.005).map(clock.exact) : undefined }),
-    yaxis: axis(view.unit, { domain: [0.045, 1], range: seen.length ? padded(seen, 0.07) : undefined }),
-    yaxis2: { domain: [0, 0.025], range: [0, 1], visible: false, fixedrange: true },
-  });
+  return draw(
+    node,
+    traces.filter((trace) => trace.y.some((y) => y != null)),
+    {
+      uirevision: revision,
+      xaxis: timeAxis({
+        anchor: "free",
+        position: 0,
+        range: from < to ? padded([from, to], 0.005).map(clock.exact) : undefined,
+      }),
+      yaxis: axis(view.unit, {
+        domain: [0.045, 1],
+        range: seen.length ? padded(seen, 0.07) : undefined,
+      }),
+      yaxis2: { domain: [0, 0.025], range: [0, 1], visible: false, fixedrange: true },
+    },
+  );
 }

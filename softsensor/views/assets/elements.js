@@ -12,7 +12,9 @@ function el(kind, ...children) {
 }
 
 function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  node.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false),
+  );
   return node;
 }
 
@@ -38,8 +40,15 @@ function tile(label, value, ...remarks) {
 function table(columns, rows, empty) {
   if (!rows.length) return el("p.empty", empty);
   const cell = (tag, kind, content) => el(kind ? `${tag}.${kind}` : tag, content);
-  const head = el("tr", columns.map(([heading, , kind]) => cell("th", kind, heading)));
-  const line = (row) => el("tr", columns.map(([, read, kind]) => cell("td", kind, read(row))));
+  const head = el(
+    "tr",
+    columns.map(([heading, , kind]) => cell("th", kind, heading)),
+  );
+  const line = (row) =>
+    el(
+      "tr",
+      columns.map(([, read, kind]) => cell("td", kind, read(row))),
+    );
   return el("table", el("thead", head), el("tbody", rows.map(line)));
 }
 
@@ -57,13 +66,16 @@ function number(value, digits = 3) {
   if (value == null) return NONE;
   const size = Math.abs(value);
   if (size >= 1e9 || (size > 0 && size < 1e-5)) return minus(value.toExponential(digits - 1));
-  return minus(size >= 10 ** (digits - 1) || size === 0 ? value.toFixed(0) : value.toPrecision(digits));
+  return minus(
+    size >= 10 ** (digits - 1) || size === 0 ? value.toFixed(0) : value.toPrecision(digits),
+  );
 }
 
 const minus = (text) => text.replace(/^-(?=[0.]*$)/, "").replace(/^-/, "−");
 const signed = (text) => (/^[−–]|^[0.]+$/.test(text) ? text : `+${text}`);
 const percent = (share) => (share == null ? NONE : `${Math.round(100 * share)}%`);
-const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
+const count = (n, noun, plural = `${noun}s`) =>
+  `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
 
 /** Formats a sensor's values to the second digit of its error: more would be noise. */
 function scaleOf(view) {
@@ -71,14 +83,19 @@ function scaleOf(view) {
   const error = view.score.rmse || (latest?.low == null ? 0 : (latest.high - latest.low) / 3);
   const places = Math.max(1 - Math.floor(Math.log10(error)), 0);
   if (places > 8) return (value) => number(value, 4);
-  return (value) => (value == null || Math.abs(value) >= 1e9 ? number(value) : minus(value.toFixed(places)));
+  return (value) =>
+    value == null || Math.abs(value) >= 1e9 ? number(value) : minus(value.toFixed(places));
 }
 
 // Times
 
 function duration(seconds) {
   if (seconds == null) return NONE;
-  const units = [["d", 86400], ["h", 3600], ["min", 60]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ];
   const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
   return `${+(seconds / size).toFixed(seconds < 10 * size ? 1 : 0)} ${unit}`;
 }
@@ -93,7 +110,8 @@ const clock = {
     this.format = new Intl.DateTimeFormat("sv-SE", style);
     this.zone = this.format.resolvedOptions().timeZone;
   },
-  seconds: (time) => (time == null || Math.abs(time) > 8e12 ? NONE : clock.format.format(time * 1000)),
+  seconds: (time) =>
+    time == null || Math.abs(time) > 8e12 ? NONE : clock.format.format(time * 1000),
   minutes: (time) => clock.seconds(time).slice(0, 16),
   exact: (time) => clock.seconds(time) + (time % 1).toFixed(6).slice(1, 5),
 };

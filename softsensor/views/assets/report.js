@@ -1,87 +1,38 @@
 // The report of a replay, drawn from the data that the file holds.
 "use strict";
 
-const SENSOR = "soft sensor";
-const METHODS = {
-  [SENSOR]: { label: "Soft sensor", tint: "estimate", dash: "solid" },
-  "last lab": { label: "Last lab", tint: "lab", dash: "solid" },
-  "mean of past labs": { label: "Constant", tint: "faint", dash: "dot" },
-  "linear model": { label: "Linear model", tint: "rival", dash: "dash" },
+const OUTCOMES = {
+  better: ["good", "beaten"],
+  unclear: ["uncertain", "not clearly beaten"],
+  worse: ["bad", "does better"],
 };
-const OUTCOMES = { better: ["good", "beaten"], unclear: ["uncertain", "not clearly beaten"], worse: ["bad", "does better"] };
 const OPEN_CHAPTERS = 5;
 const ROWS = 200;
 
 const chapterId = (index) => `sensor-${index + 1}`;
-const sum = (values) => values.reduce((a, b) => a + b, 0);
 const undeclared = (chapter) => chapter.driven.filter((input) => !input.declared);
-
-// Charts
-
-/** Draws once the node has its place in the page, and so a size. */
-function chart(paint, kind = "div.chart") {
-  const node = el(kind);
-  queueMicrotask(() => paint(node));
-  return node;
-}
-
-/** A trace of the scored labs, and a fainter one of those that served as warm-up. */
-function scoredDots({ warm_up: first, time }, x, y, hovertemplate) {
-  const size = time.length > 400 ? 4 : 6;
-  const part = (name, from, to, marker) => dots(name, x.slice(from, to), y.slice(from, to), { size, ...marker }, { hovertemplate });
-  return [
-    part("Warm-up", 0, first, { color: colour("faint"), symbol: "circle-open" }),
-    part("Scored", first, undefined, { color: colour("estimate"), opacity: 0.6 }),
-  ];
-}
-
-const titled = (title, view) => (view.unit ? `${title} (${view.unit})` : title);
-const guide = (ends) => ({ type: "line", layer: "below", line: { color: colour("faint"), width: 1 }, ...ends });
-
-function drawParity(node, evidence, view) {
-  const [labs, estimates] = [evidence.value, evidence.estimates[SENSOR]];
-  const range = padded(extent([...labs, ...estimates]), 0.05);
-  return draw(node, scoredDots(evidence, labs, estimates, "lab %{x:.5~g}<br>estimate %{y:.5~g}<extra></extra>"), {
-    xaxis: axis(titled("Lab", view), { range }),
-    yaxis: axis(titled("Estimate", view), { range: [...range] }),
-    shapes: [guide({ x0: range[0], x1: range[1], y0: range[0], y1: range[1] })],
-  });
-}
-
-const errorsOf = (evidence, method) => evidence.estimates[method].map((estimate, i) => estimate - evidence.value[i]);
-
-function drawResiduals(node, evidence, view) {
-  const traces = scoredDots(evidence, evidence.time.map(clock.exact), errorsOf(evidence, SENSOR), "%{x}<br>error %{y:.3~g}<extra></extra>");
-  return draw(node, traces, {
-    xaxis: timeAxis({ nticks: 6 }),
-    yaxis: axis(titled("Estimate − lab", view)),
-    shapes: [guide({ xref: "paper", x0: 0, x1: 1, y0: 0, y1: 0 })],
-  });
-}
-
-const curveWindow = (evidence) => Math.min(Math.max(Math.round(evidence.time.length / 8), 5), 100);
-
-function drawLearningCurve(node, evidence, view) {
-  const width = curveWindow(evidence);
-  const traces = Object.entries(METHODS).map(([method, { label, tint, dash }]) => {
-    const squares = errorsOf(evidence, method).map((error) => error ** 2);
-    const y = squares.map((_, i) => Math.sqrt(sum(squares.slice(Math.max(i + 1 - width, 0), i + 1)) / Math.min(i + 1, width)));
-    const style = { color: colour(tint), dash, width: method === SENSOR ? 2.4 : 1.3 };
-    return line(label, y.map((_, i) => i + 1), y, style, { hovertemplate: "%{y:.3~g}" });
-  });
-  return draw(node, traces, { hovermode: "x unified", xaxis: axis("Labs"), yaxis: axis(titled("RMSE", view), { rangemode: "tozero" }) });
-}
-
-// Sections
 
 function contestTable({ verdict, evidence }) {
   const rows = [{ rival: SENSOR, rmse: evidence.rmse }, ...verdict.contests];
   const most = Math.max(...rows.map((row) => row.rmse)) || 1;
-  const bounds = (row) => row.bounds && quiet(` (${row.bounds.map((end) => end.toFixed(2)).join(" to ")})`);
+  const bounds = (row) =>
+    row.bounds && quiet(` (${row.bounds.map((end) => end.toFixed(2)).join(" to ")})`);
   const columns = [
-    ["Method", (row) => (row.outcome ? METHODS[row.rival].label : el("strong", METHODS[row.rival].label))],
-    ["Error (RMSE)", (row) => el("div.meter", bar(0, row.rmse / most, row.outcome ? "muted" : "plain"), number(row.rmse)), "wide"],
-    ["Sensor's error ÷ this (90% range)", (row) => row.ratio != null && [row.ratio.toFixed(2), bounds(row)], "number"],
+    [
+      "Method",
+      (row) => (row.outcome ? METHODS[row.rival].label : el("strong", METHODS[row.rival].label)),
+    ],
+    [
+      "Error (RMSE)",
+      (row) =>
+        el("div.meter", bar(0, row.rmse / most, row.outcome ? "muted" : "plain"), number(row.rmse)),
+      "wide",
+    ],
+    [
+      "Sensor's error ÷ this (90% range)",
+      (row) => row.ratio != null && [row.ratio.toFixed(2), bounds(row)],
+      "number",
+    ],
     ["", (row) => row.outcome && badge(...OUTCOMES[row.outcome])],
   ];
   return table(columns, rows);
@@ -92,9 +43,23 @@ function feedbackBanner({ name, correlation, declared }) {
     el("code", name),
     ` looks driven by earlier labs: after a high result it is ${correlation > 0 ? "raised" : "lowered"} (correlation ${signed(number(correlation, 2))}). `,
   ];
-  if (declared) return banner("plain", "Moved in answer to labs.", finding, "The sign of its gain is declared, and the sensor keeps to it.");
-  const risk = "Such history can teach a gain of the wrong sign, even to a sensor that scores well. Declare the sign of this input's gain in ";
-  return banner("bad", "Not fit for control.", finding, risk, el("code", "control.manipulated"), " before a loop is closed on this sensor.");
+  if (declared)
+    return banner(
+      "plain",
+      "Moved in answer to labs.",
+      finding,
+      "The sign of its gain is declared, and the sensor keeps to it.",
+    );
+  const risk =
+    "Such history can teach a gain of the wrong sign, even to a sensor that scores well. Declare the sign of this input's gain in ";
+  return banner(
+    "bad",
+    "Not fit for control.",
+    finding,
+    risk,
+    el("code", "control.manipulated"),
+    " before a loop is closed on this sensor.",
+  );
 }
 
 function verdictCard(chapter) {
@@ -115,22 +80,51 @@ function figures({ detail: { view, labs }, evidence, qualities }) {
   const share = (quality) => percent(total ? qualities[quality] / total : null);
   return el(
     "div.tiles",
-    tile("Error (RMSE)", withUnit(number(evidence.rmse), view), `Bias ${signed(number(evidence.bias, 2))}`),
+    tile(
+      "Error (RMSE)",
+      withUnit(number(evidence.rmse), view),
+      `Bias ${signed(number(evidence.bias, 2))}`,
+    ),
     tile("Labs inside the interval", percent(evidence.coverage), "The aim is 90%."),
-    tile("Predictions of good quality", share("good"), `${share("uncertain")} uncertain and ${share("bad")} bad, of ${total.toLocaleString("en")}`),
-    tile("Labs scored", (evidence.time.length - evidence.warm_up).toLocaleString("en"), `of ${standing.toLocaleString("en")}, after ${evidence.warm_up} for warm-up`),
+    tile(
+      "Predictions of good quality",
+      share("good"),
+      `${share("uncertain")} uncertain and ${share("bad")} bad, of ${total.toLocaleString("en")}`,
+    ),
+    tile(
+      "Labs scored",
+      (evidence.time.length - evidence.warm_up).toLocaleString("en"),
+      `of ${standing.toLocaleString("en")}, after ${evidence.warm_up} for warm-up`,
+    ),
   );
 }
 
 function evidenceCards(evidence, view) {
-  const plot = (title, paint, text) => card(title, chart((node) => paint(node, evidence, view)), note(text));
+  const plot = (title, paint, text) =>
+    card(
+      title,
+      chart((node) => paint(node, evidence, view)),
+      note(text),
+    );
   return [
     el(
       "div.pair",
-      plot("Parity", drawParity, "Each estimate was made before its lab was known. On the line is exact."),
-      plot("Residuals", drawResiduals, "A run on one side is a change in the plant that the sensor had yet to follow."),
+      plot(
+        "Parity",
+        drawParity,
+        "Each estimate was made before its lab was known. On the line is exact.",
+      ),
+      plot(
+        "Residuals",
+        drawResiduals,
+        "A run on one side is a change in the plant that the sensor had yet to follow.",
+      ),
     ),
-    plot("Learning curve", drawLearningCurve, `Each method's error over the latest ${curveWindow(evidence)} labs.`),
+    plot(
+      "Learning curve",
+      drawLearningCurve,
+      `Each method's error over the latest ${curveWindow(evidence)} labs.`,
+    ),
     evidence.batches.length > 0 && batchCard(evidence.batches),
   ];
 }
@@ -139,7 +133,11 @@ function batchCard(batches) {
   const columns = [
     ["Started", (batch) => clock.minutes(batch.start), "time"],
     ["Labs", (batch) => batch.labs, "number"],
-    ...Object.entries(METHODS).map(([method, { label }]) => [label, (batch) => number(batch.rmse[method]), "number"]),
+    ...Object.entries(METHODS).map(([method, { label }]) => [
+      label,
+      (batch) => number(batch.rmse[method]),
+      "number",
+    ]),
     ["Sensor's bias", (batch) => signed(number(batch.bias, 2)), "number"],
     ["Its error at the final lab", (batch) => signed(number(batch.final_error, 2)), "number"],
   ];
@@ -155,12 +153,17 @@ function reasonsTable({ reasons, qualities }) {
     ["Predictions", ([, n]) => n.toLocaleString("en"), "number"],
     ["Share", ([, n]) => `${((100 * n) / total).toFixed(1)}%`, "number"],
   ];
-  return table(columns, reasons, total ? "Every prediction was good." : "There were no predictions.");
+  return table(
+    columns,
+    reasons,
+    total ? "Every prediction was good." : "There were no predictions.",
+  );
 }
 
 /** A card with a table of the newest rows, which says so if there are more. */
 function listCard(title, rows, tabulate) {
-  const more = rows.length > ROWS && note(`The newest ${ROWS} of ${rows.length.toLocaleString("en")}.`);
+  const more =
+    rows.length > ROWS && note(`The newest ${ROWS} of ${rows.length.toLocaleString("en")}.`);
   return card(title, el("div.scroll", tabulate(rows.slice(-ROWS))), more);
 }
 
@@ -177,7 +180,11 @@ function chapterBody(chapter) {
       card(
         "Estimate, and labs at their sample times",
         chart((node) => drawTrend(node, detail), "div.chart.tall"),
-        note(thinned && "Of each short stretch, the highest, lowest and worst-quality predictions are drawn. ", "Drag to zoom; double-click to go back."),
+        note(
+          thinned &&
+            "Of each short stretch, the highest, lowest and worst-quality predictions are drawn. ",
+          "Drag to zoom; double-click to go back.",
+        ),
       ),
     evidence && evidenceCards(evidence, view),
     el(
@@ -187,7 +194,9 @@ function chapterBody(chapter) {
     ),
     el(
       "div.pair",
-      listCard("Labs not learned", unlearned, (rows) => labsTable(view, rows, labs.length ? "Every lab was learned." : "There were no labs.")),
+      listCard("Labs not learned", unlearned, (rows) =>
+        labsTable(view, rows, labs.length ? "Every lab was learned." : "There were no labs."),
+      ),
       listCard("Events", detail.events, eventsTable),
     ),
     note(modelFacts(view)),
@@ -197,9 +206,12 @@ function chapterBody(chapter) {
 /** Charts are slow to draw, so a chapter is built when it is first opened. */
 function chapterSection(chapter, index) {
   const { view, trend } = chapter.detail;
-  const period = trend.time.length > 0 && quiet(`${clock.minutes(trend.time[0])} to ${clock.minutes(trend.time.at(-1))}`);
+  const period =
+    trend.time.length > 0 &&
+    quiet(`${clock.minutes(trend.time[0])} to ${clock.minutes(trend.time.at(-1))}`);
   const section = el("details.chapter", el("summary", el("h1", view.name), period));
-  const build = () => section.open && section.children.length === 1 && section.append(chapterBody(chapter));
+  const build = () =>
+    section.open && section.children.length === 1 && section.append(chapterBody(chapter));
   Object.assign(section, { id: chapterId(index), open: index < OPEN_CHAPTERS, ontoggle: build });
   build();
   return section;
@@ -210,22 +222,43 @@ function contents(chapters) {
     Object.assign(link(`#${chapterId(index)}`, chapter.detail.view.name), {
       onclick: () => void (document.getElementById(chapterId(index)).open = true),
     });
-  const against = (rival) => ([{ verdict }]) => {
-    const contest = verdict.contests.find((each) => each.rival === rival);
-    return contest?.bounds ? badge(OUTCOMES[contest.outcome][0], contest.ratio.toFixed(2)) : NONE;
-  };
-  const words = ([chapter]) => [chapter.verdict.headline, " ", undeclared(chapter).length > 0 && badge("bad", "not fit for control")];
-  const rivals = Object.keys(METHODS).slice(1).map((rival) => [METHODS[rival].label, against(rival), "number"]);
-  const rows = table([["Sensor", jump, "name"], ...rivals, ["Verdict", words, "text"]], chapters.map((chapter, index) => [chapter, index]));
-  return card("Sensors", el("div.scroll.whole", rows), note("Each figure is the sensor's error divided by that method's: below 1 is better."));
+  const against =
+    (rival) =>
+    ([{ verdict }]) => {
+      const contest = verdict.contests.find((each) => each.rival === rival);
+      return contest?.bounds ? badge(OUTCOMES[contest.outcome][0], contest.ratio.toFixed(2)) : NONE;
+    };
+  const words = ([chapter]) => [
+    chapter.verdict.headline,
+    " ",
+    undeclared(chapter).length > 0 && badge("bad", "not fit for control"),
+  ];
+  const rivals = Object.keys(METHODS)
+    .slice(1)
+    .map((rival) => [METHODS[rival].label, against(rival), "number"]);
+  const rows = table(
+    [["Sensor", jump, "name"], ...rivals, ["Verdict", words, "text"]],
+    chapters.map((chapter, index) => [chapter, index]),
+  );
+  return card(
+    "Sensors",
+    el("div.scroll.whole", rows),
+    note("Each figure is the sensor's error divided by that method's: below 1 is better."),
+  );
 }
 
 function dataCard({ problems, joined_by_lines: joined }) {
-  const lines = "A value between two stored points depends on the later one, which a live sensor has not yet seen. Live errors may be larger than those shown.";
+  const lines =
+    "A value between two stored points depends on the later one, which a live sensor has not yet seen. Live errors may be larger than those shown.";
   return card(
     "Data problems",
     joined && banner("uncertain", "History was read as points joined by lines.", lines),
-    problems.length ? el("ul", problems.map((problem) => el("li", problem))) : note("None were found in the files."),
+    problems.length
+      ? el(
+          "ul",
+          problems.map((problem) => el("li", problem)),
+        )
+      : note("None were found in the files."),
   );
 }
 
@@ -236,7 +269,14 @@ function methodCard({ version }) {
     "The constant is the mean of past labs. The linear model is a ridge regression on the latest 300 labs, corrected by a running mean of its residuals.",
     "A method counts as beaten when the whole 90% range of the ratio is below 1. Errors include the lab's own noise, so no method can reach zero.",
   ];
-  return card("Method", el("ul.quiet", points.map((point) => el("li", point))), note(`Written by softsensor ${version}.`));
+  return card(
+    "Method",
+    el(
+      "ul.quiet",
+      points.map((point) => el("li", point)),
+    ),
+    note(`Written by softsensor ${version}.`),
+  );
 }
 
 const report = JSON.parse(document.getElementById("data").textContent);
@@ -244,7 +284,12 @@ clock.use(report.timezone);
 fill(document.getElementById("clock"), `Times are in ${clock.zone}`);
 fill(
   document.querySelector("main"),
-  report.joined_by_lines && banner("uncertain", "These figures may flatter.", "History was joined by lines; see Data problems."),
+  report.joined_by_lines &&
+    banner(
+      "uncertain",
+      "These figures may flatter.",
+      "History was joined by lines; see Data problems.",
+    ),
   report.chapters.length > 1 && contents(report.chapters),
   report.chapters.map(chapterSection),
   dataCard(report),

@@ -1,10 +1,18 @@
 // What both pages show of a sensor, below its chart.
 "use strict";
 
-const VERDICT_TONES = { learned: "plain", waiting: "plain", superseded: "plain", withdrawn: "plain" };
+const VERDICT_TONES = {
+  learned: "plain",
+  waiting: "plain",
+  superseded: "plain",
+  withdrawn: "plain",
+};
 const EVENT_TONES = { drift: "uncertain", retrain_failed: "bad" };
 
-const withUnit = (text, view) => [text, view.unit && text !== NONE && el("span.unit", " ", view.unit)];
+const withUnit = (text, view) => [
+  text,
+  view.unit && text !== NONE && el("span.unit", " ", view.unit),
+];
 
 /** The sensor's error against that of using the last lab, in words. */
 function skill({ score, last_lab_score: last }) {
@@ -21,8 +29,12 @@ function inputsTable(view, live) {
   const rows = [...view.inputs, ...(live ? view.tags.filter((tag) => !inputs.has(tag.name)) : [])];
   rows.sort((a, b) => faulty(b) - faulty(a) || (b.importance ?? -1) - (a.importance ?? -1));
   const most = Math.max(...view.inputs.map((input) => input.importance));
-  const share = (row) => most > 0 && row.importance != null && el("div.meter", bar(0, row.importance / most), percent(row.importance));
-  const reading = ({ name }) => (faulty({ name }) ? badge("bad", tags.get(name).health) : number(tags.get(name)?.value, 4));
+  const share = (row) =>
+    most > 0 &&
+    row.importance != null &&
+    el("div.meter", bar(0, row.importance / most), percent(row.importance));
+  const reading = ({ name }) =>
+    faulty({ name }) ? badge("bad", tags.get(name).health) : number(tags.get(name)?.value, 4);
   const columns = [
     ["Input", (row) => row.name, "name"],
     live && ["Now", reading, "number"],
@@ -40,12 +52,17 @@ const inputsNote = (view) =>
 
 function labsTable(view, records, empty) {
   const value = scaleOf(view);
-  const error = ({ lab, estimate }) => (estimate == null || lab.value == null || lab.censored ? null : estimate - lab.value);
+  const error = ({ lab, estimate }) =>
+    estimate == null || lab.value == null || lab.censored ? null : estimate - lab.value;
   const sampled = ({ lab }) => [
     clock.minutes(lab.sampled_at),
     lab.sampled_from != null && note(`over ${duration(lab.sampled_at - lab.sampled_from)}`),
   ];
-  const verdict = (record) => [badge(VERDICT_TONES[record.verdict] ?? "uncertain", record.verdict), " ", quiet(record.reason)];
+  const verdict = (record) => [
+    badge(VERDICT_TONES[record.verdict] ?? "uncertain", record.verdict),
+    " ",
+    quiet(record.reason),
+  ];
   const columns = [
     ["Sampled", sampled, "time"],
     records.some(({ lab }) => lab.id) && ["Id", ({ lab }) => lab.id, "name"],
@@ -60,14 +77,27 @@ function labsTable(view, records, empty) {
 function eventsTable(events) {
   const columns = [
     ["Time", (event) => clock.minutes(event.time), "time"],
-    ["Event", (event) => badge(EVENT_TONES[event.kind] ?? "plain", event.kind)],
-    ["", (event) => event.message, "text"],
+    [
+      "Event",
+      (event) => [badge(EVENT_TONES[event.kind] ?? "plain", event.kind), " ", event.message],
+      "text",
+    ],
   ];
-  return table(columns, events.toReversed(), "No drift, retrain or command yet.");
+  return table(columns, events.toReversed(), "No recent drift, retrain or command.");
 }
 
 function modelFacts(view) {
-  const weights = Object.entries(view.weights).map(([name, weight]) => `${name.replaceAll("_", " ")} ${percent(weight)}`);
-  const sizes = [count(view.fields, "receptive field"), count(view.experts, "expert"), count(view.retrains, "retrain"), count(view.drifts, "drift")];
-  return [`Model version ${view.version}: ${sizes.join(", ")}.`, weights.length > 0 && ` Blend: ${weights.join(", ")}.`];
+  const weights = Object.entries(view.weights).map(
+    ([name, weight]) => `${name.replaceAll("_", " ")} ${percent(weight)}`,
+  );
+  const sizes = [
+    count(view.fields, "receptive field"),
+    count(view.experts, "expert"),
+    count(view.retrains, "retrain"),
+    count(view.drifts, "drift"),
+  ];
+  return [
+    `Model version ${view.version}: ${sizes.join(", ")}.`,
+    weights.length > 0 && ` Blend: ${weights.join(", ")}.`,
+  ];
 }

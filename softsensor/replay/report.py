@@ -89,15 +89,16 @@ class Report:
             detail=Detail(engine.view(name), published.outline.trend(points), labs, events, None),
             verdict=judge(appraisal, published.qualities[0] / max(published.outline.count, 1)),
             evidence=_evidence(appraisal) if appraisal else None,
-            driven=[Driven(tag, r, _sign_declared(sensor, tag)) for tag, r in driven.items()],
+            driven=[_driven(sensor, *found) for found in driven.items()],
             qualities=dict(zip(QUALITIES, published.qualities.tolist(), strict=True)),
             reasons=published.reasons.most_common(REASONS_SHOWN),
         )
 
 
-def _sign_declared(sensor: Sensor, name: str) -> bool:
+def _driven(sensor: Sensor, name: str, correlation: float) -> Driven:
+    direction = -1 if sensor.settings[name].transform == "inverse" else 1
     gain = sensor.control.manipulated.get(name) if sensor.control else None
-    return gain is not None and not gain.min < 0 < gain.max
+    return Driven(name, direction * correlation, gain is not None and not gain.min < 0 < gain.max)
 
 
 def _evidence(appraisal: Appraisal) -> Evidence:

@@ -28,8 +28,8 @@ class Labs:
     def learnt(cls, stored: Sequence[LabRecord]) -> "Labs":
         """A result such as "<0.5" is left out: it is no value to measure an error against."""
         records = [each for each in stored if each.verdict == "learned" and not each.lab.censored]
-        records.sort(key=lambda each: each.lab.sampled_at or 0.0)
-        rows = [(each.lab.sampled_at, each.lab.reported_at, each.lab.value) for each in records]
+        records.sort(key=lambda each: each.sampled_at)
+        rows = [(each.sampled_at, each.reported_at, each.lab.value) for each in records]
         sampled, reported, value = np.array(rows, float).reshape(-1, 3).T
         # A lab is never known at its own sample time, however prompt it claims to be.
         return cls(records, sampled, np.maximum(reported, np.nextafter(sampled, np.inf)), value)

@@ -45,6 +45,11 @@ PER_SENSOR: dict[str, tuple[str, Callable[[SensorView], float | None]]] = {
         "Age of the newest prediction, by the sensor's clock.",
         lambda view: _age(view, view.prediction.time if view.prediction else None),
     ),
+    "reading_age_seconds": (
+        "Age of the newest reading of any of the sensor's tags, by its clock.",
+        lambda view: _age(view, view.last_reading_at),
+    ),
+    "running": ("0 while the plant is shut down.", lambda view: view.running),
     "quality": (
         "0 good, 1 uncertain, 2 bad. Bad includes an expired prediction, and none yet.",
         lambda view: QUALITIES.index(view.prediction.quality if view.prediction else "bad"),
@@ -159,7 +164,7 @@ def _daemon(stats: ProcessStats) -> Iterator[Metric]:
         ("messages_dropped_total", "Measurement messages lost to a full queue.", stats.dropped),
         ("backlog", "Messages and rows that wait to be worked on.", stats.backlog),
         ("predictions_published_total", "Predictions handed to the broker.", stats.published),
-        ("predictions_unpublished_total", "Predictions that could not be.", stats.unpublished),
+        ("predictions_unpublished_total", "Predictions that were not sent.", stats.unpublished),
         ("config_reloads_total", "Reloads of the config.", stats.reloads),
         ("config_reload_failed", "1 if the newest reload was refused.", stats.reload_failed),
     ):

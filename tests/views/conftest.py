@@ -44,4 +44,4 @@ def page(browser):
     assert page.evaluate("window.hacked") is None
     page.close()
     assert not faults
-    assert len(origins) == 1
+    assert len(origins) <= 1

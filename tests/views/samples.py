@@ -34,6 +34,8 @@ def trained(**changes):
         unit="mol %",
         now=NOW,
         prediction=latest(),
+        last_reading_at=NOW - 2,
+        running=True,
         labs_learned=120,
         labs_held=1,
         verdicts={"learned": 120, "held": 1},
@@ -65,10 +67,11 @@ def trained(**changes):
 
 def newborn(**changes):
     """A sensor that has seen neither a measurement nor a lab."""
-    unknown = dict.fromkeys(["now", "prediction", "last_lab", "last_lab_at", "lab_interval"])
+    unknown = dict.fromkeys(["now", "prediction", "last_reading_at", "last_lab", "last_lab_at"])
     zero = ["labs_learned", "labs_held", "version", "fields", "experts", "drifts", "retrains"]
     view = trained(
         name="sulfur",
+        lab_interval=None,
         score=views.Score(),
         last_lab_score=views.Score(),
         verdicts={},

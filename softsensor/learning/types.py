@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Single = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 Arrays = dict[str, NDArray[np.generic]]  # stored as they are: never objects, never pickled
 
 # The ages at which a joined lab keeps its bands: 0, then half-octaves from 1/16 s to two years.

@@ -1,0 +1,53 @@
+"""The estimate before the first retrain: a fading mean of the labs, with an honest interval."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import stdtrit
+
+from softsensor.learning.blend import NORMAL_90, write_memo
+from softsensor.learning.gains import Gains
+from softsensor.learning.labs import spread_of
+from softsensor.learning.timescale import narrow
+from softsensor.learning.types import LADDER, Array, Example, Forecast, Spec, Summary
+
+WINDOW = 30
+GAIN = 0.3
+
+
+@dataclass
+class Level:
+    spec: Spec
+    gains: Gains | None = None
+    values: list[float] = field(default_factory=list)
+    since_step: int = 0
+
+    @property
+    def ages(self) -> Array:
+        return LADDER[:1]
+
+    def predict(self, time: Array, x: Array, batch_start: Array) -> Forecast:
+        if self.gains is None:
+            unknown = np.full(len(time), np.nan)
+            return Forecast(*(unknown.copy() for _ in range(5)), write_memo(unknown, unknown))
+        y = np.array(self.values)
+        recent = y[-self.since_step :]
+        level = np.average(recent, weights=(1 - GAIN) ** np.arange(len(recent))[::-1])
+        # Student's interval for one more lab. A single lab says nothing of the spread: assume much.
+        freedom = max(len(y) - 1, 1)
+        reach = stdtrit(freedom, 0.95) * spread_of(y) * np.sqrt((len(y) + 1) / freedom)
+        value, zero = level + self.gains.effect(x), np.zeros(len(time))
+        memo = write_memo(value, zero + reach / NORMAL_90)
+        return Forecast(value, value - reach, value + reach, zero, zero.copy(), memo)
+
+    def learn(self, example: Example) -> None:
+        x = narrow(example.bands, self.ages)[None]
+        self.gains = self.gains or Gains.assume(self.spec, x)
+        self.values = [*self.values[1 - WINDOW :], example.value - self.gains.effect(x)[0]]
+        self.since_step = 1 if example.step else self.since_step + 1
+
+    def summary(self) -> Summary:
+        importance, gain, delay = np.zeros((3, len(self.spec.inputs)))
+        if self.gains:
+            gain[self.gains.inputs] = self.gains.gain
+        return Summary(importance, gain, delay, {}, fields=0, experts=0)

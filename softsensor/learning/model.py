@@ -1,0 +1,61 @@
+"""The live model: a snapshot, plus the labs after it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from softsensor.learning.blend import NORMAL_90
+from softsensor.learning.ensemble import Ensemble
+from softsensor.learning.level import Level
+from softsensor.learning.packing import unpack
+from softsensor.learning.timescale import narrow
+from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec, Summary
+
+BLOCK = 128  # rows at a time, so that the kernel matrices stay in the processor's cache
+
+
+class Model:
+    """Building one from `later` gives the same model as learning those labs one by one."""
+
+    def __init__(self, spec: Spec, base: Snapshot | None, later: Sequence[Example] = ()) -> None:
+        self._state = unpack(Ensemble, base.arrays) if base else Level(spec)
+        for example in later:
+            self._state.learn(example)
+
+    @property
+    def ages(self) -> Array:
+        """The ages of the bands that `predict` takes."""
+        return self._state.ages
+
+    def narrow(self, bands: Array) -> Array:
+        """Merge bands on the LADDER into this model's own."""
+        return narrow(bands, self.ages)
+
+    def predict(self, time: Array, x: Array, batch_start: Array | None = None) -> Forecast:
+        """From x [row, band, input], in which NaN is missing. It changes nothing."""
+        if batch_start is None:
+            batch_start = np.full(len(time), -np.inf)
+        if not len(time):
+            return Level(Spec(())).predict(time, x, batch_start)
+        if len(time) <= BLOCK:
+            return self._state.predict(time, x, batch_start)
+        count = -(-len(time) // BLOCK)
+        blocks = zip(*(np.array_split(a, count) for a in (time, x, batch_start)), strict=True)
+        parts = [vars(self._state.predict(*block)).values() for block in blocks]
+        return Forecast(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def surprise(self, example: Example) -> float:
+        """How far a lab is above the estimate, in calibrated sd. NaN before the first lab."""
+        time, batch_start = np.array([[example.time], [example.batch_start]])
+        forecast = self.predict(time, self.narrow(example.bands)[None], batch_start)
+        sd = (forecast.high[0] - forecast.value[0]) / NORMAL_90
+        return float((example.value - forecast.value[0]) / np.sqrt(sd**2 + example.noise))
+
+    def learn(self, example: Example) -> float:
+        """Returns the lab's surprise."""
+        surprise = self.surprise(example)
+        self._state.learn(example)
+        return surprise
+
+    def summary(self) -> Summary:
+        return self._state.summary()

@@ -1,0 +1,63 @@
+"""How far back the model looks, how finely, and the filters that summarise an input's past."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from softsensor.learning.types import LADDER, Array
+
+
+@dataclass
+class Timescale:
+    unit: float  # seconds: the finest lag that is told apart
+    octaves: int  # the filters reach back 2^octaves units
+
+    @classmethod
+    def choose(cls, period: float, interval: float) -> Self:
+        """At least 32 rows and two lab intervals, in at most seven octaves."""
+        unit = float(np.clip(max(period, interval / 64), LADDER[1], LADDER[-1] / 512))
+        return cls(unit, int(np.clip(np.round(np.log2(2 * interval / unit)), 5, 7)))
+
+    def suits(self, other: Self) -> bool:
+        """Near enough to keep, since a change of timescale discards the learnt relevance."""
+        return 2 / 3 < self.unit / other.unit < 3 / 2 and abs(self.octaves - other.octaves) < 2
+
+    @property
+    def ages(self) -> Array:
+        first = max(int(np.searchsorted(LADDER, self.unit, side="right")) - 1, 1)
+        return np.concatenate([[0.0], LADDER[first : first + 2 * self.octaves + 3]])
+
+    def windows(self) -> Array:
+        """[filter, band]: the current value, then means over ages [0,1], [1,2], [2,4], … units."""
+        lags = np.arange(2 ** (self.octaves + 1))
+        edges = np.concatenate([[-1, 0], 2 ** np.arange(self.octaves + 1)])
+        return self._on_bands((lags > edges[:-1, None]) & (lags <= edges[1:, None]))
+
+    def lags(self) -> Array:
+        """[filter, band]: the current value, then first-order lags of ½, 1, 2, … units in series."""
+        lags = np.arange(2 ** (self.octaves + 2))
+        responses = [(lags == 0).astype(float)]
+        for tau in 2.0 ** np.arange(-1, self.octaves):
+            stage = (tau / (1 + tau)) ** lags / (1 + tau)
+            responses.append(np.convolve(responses[-1], stage)[: len(lags)])
+        return self._on_bands(np.array(responses))
+
+    def _on_bands(self, responses: Array) -> Array:
+        """A held reading k rows ago fills the ages from k − 1 to k units."""
+        steps = np.cumsum(responses, axis=1) / responses.sum(axis=1, keepdims=True)
+        ages = self.unit * np.arange(steps.shape[1])
+        reached = np.array([np.interp(self.ages, ages, step) for step in steps])
+        reached[:, -1] = 1
+        return np.diff(reached, prepend=0.0)
+
+
+def narrow(bands: Array, ages: Array) -> Array:
+    """Merge [..., band, input] on the LADDER into the bands of `ages`, skipping what is missing."""
+    edges = np.searchsorted(LADDER, ages)
+    bands = bands[..., : edges[-1] + 1, :]
+    widths = np.diff(LADDER[: edges[-1] + 1], prepend=-1.0)[:, None] * np.isfinite(bands)
+    starts = np.concatenate([[0], edges[:-1] + 1])
+    totals = np.add.reduceat(np.where(widths > 0, bands, 0.0) * widths, starts, axis=-2)
+    covered = np.add.reduceat(widths, starts, axis=-2)
+    return totals / np.where(covered > 0, covered, np.nan)

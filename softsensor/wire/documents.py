@@ -56,6 +56,7 @@ class Preset:
     quality: tuple[str, ...] = ()
     group: tuple[str, ...] = ()
     topic: bool = False
+    aside: tuple[str, ...] = ()  # other keys that stand beside one tag's value
     is_good: Callable[[Any], bool] = field(default=one_of(True, 192, "good", "ok"))
     skips: Callable[[Object], bool] | None = None  # objects that hold no measurements
     naming: Naming = "levels"
@@ -81,10 +82,11 @@ class Walker:
     def __init__(self, preset: Preset) -> None:
         self._preset = preset
         self._about = (*preset.time, *preset.quality, *preset.group)
-        self._of_one_tag = frozenset((*preset.value, *preset.quality, *preset.time))
+        self._of_one_tag = frozenset((*preset.value, *preset.quality, *preset.time, *preset.aside))
+        self._holders = frozenset((*preset.records, *preset.values, *preset.errors))
         self._flat = _ITSELF in preset.values
-        keys = (*self._about, *preset.records, *preset.values, *preset.errors)
-        paths = [key for key in (*keys, *preset.tag, *preset.value) if "." in key.strip(".")]
+        keys = (*self._about, *self._holders, *preset.tag, *preset.value)
+        paths = [key for key in keys if "." in key.strip(".")]
         self._paths = [(path, *path.split(".", 1)) for path in paths]
         self._topic = ""
         self._rows: list[Row] = []
@@ -132,12 +134,15 @@ class Walker:
         if name is None:
             if preset.group:
                 scope = self._grouped(node, scope)
-            if self._many(node, scope, stamp, good, room):
+            if not self._holders.isdisjoint(node) and self._many(node, scope, stamp, good, room):
                 return
             for key in preset.tag:
                 if type(own := node.get(key)) is str or type(own) is int:
                     name = str(own)
                     break
+            if name is None and self._flat and not self._of_one_tag.issuperset(node):
+                self._itself(node, scope, stamp, good, room)
+                return
         for key in preset.value:
             if key in node:
                 value = node[key]

@@ -16,7 +16,7 @@ from softsensor.wire.documents import parse
 from softsensor.wire.names import Names
 from softsensor.wire.presets import is_lab
 from softsensor.wire.problems import Problems, Refusals
-from softsensor.wire.rows import MAX_NAME, Mark, Reader, Row
+from softsensor.wire.rows import MAX_NAME, Mark, Reader, Row, undated_retained
 from softsensor.wire.times import Calendar
 
 _AHEAD = 300.0  # seconds that an analyser's clock may lead ours
@@ -50,17 +50,18 @@ class Analyser:
     """
 
     result: object
-    heard: float
-    changed: float
+    heard: float = 0.0
+    changed: float = 0.0
     repeats_every: float | None = None
 
     def is_news(self, result: object, time: float, soonest: float) -> bool:
         silence = time - self.heard
         if silence < 0:  # delivered again, or out of order
             return False
-        self.heard = time
+        known, self.heard = self.heard, time
         if result == self.result:
-            self.repeats_every = silence or self.repeats_every
+            if known and silence:
+                self.repeats_every = silence
             return False
         held = time - self.changed
         self.result, self.changed = result, time
@@ -101,15 +102,18 @@ class LabSource:
     ) -> list[Lab]:
         """The labs among ordinary tags. Those that cannot be read are added to `refused`."""
         results = []
-        for tag, stamp, raw in self._values(rows, skip):
+        for tag, row, raw in self._values(rows, skip):
             try:
                 if ambiguity := self.names.ambiguity(tag):
                     raise RejectedError("ambiguous", ambiguity)
                 result = numbers.result(raw, self.feed.decimal_comma)
-                if stamp is None and retained and self._repeats:
-                    self.analysers.setdefault(tag, Analyser(result, now, now))
-                else:
-                    results.append((self._time(stamp, now, retained), tag, result, stamp is None))
+                undated = row.stamp is None
+                if not (row.restated or (undated and retained)):
+                    results.append((self._time(row.stamp, now), tag, result, undated))
+                elif self._repeats:
+                    self.analysers[tag] = Analyser(result)
+                elif undated:
+                    raise undated_retained()
             except RejectedError as error:
                 refused.append((tag, error))
         labs = []
@@ -121,25 +125,21 @@ class LabSource:
                 refused.append((tag, error))
         return labs
 
-    def _values(self, rows: list[Row], skip: Set[str]) -> Iterator[tuple[str, Any, Any]]:
-        # All routes come first, since a later row may make a name ambiguous.
-        routes = [self.names.route(row, self.reader.naming) for row in rows]
-        for row, route in zip(rows, routes, strict=True):
+    def _values(self, rows: list[Row], skip: Set[str]) -> Iterator[tuple[str, Row, Any]]:
+        for row, route in self.names.routes(rows, self.reader.naming):
             for tag, key in zip(route.tags, route.keys, strict=True):
                 if tag not in skip and row.fields[key] not in (Mark.offline, Mark.unsure):
-                    yield tag, row.stamp, row.fields[key]
+                    yield tag, row, row.fields[key]
 
     def _lab(self, tag: str, time: float, value: float, sign: Literal["<", ">"] | None) -> Lab:
         if delay := self.feed.delay:
             return Lab(self.sensors[tag], round(time - delay, 6), value, time, censored=sign)
         return Lab(self.sensors[tag], time, value, censored=sign)
 
-    def _time(self, stamp: Any, now: float, retained: bool) -> float:
+    def _time(self, stamp: Any, now: float) -> float:
         if stamp is None:
             if self.feed.delay is None:
                 raise RejectedError("time", "it has no sample time; send one, or set `delay`")
-            if retained:
-                raise RejectedError("retained", "a retained value without a time is not read")
             return round(now, 6)
         time = self._calendar.seconds(stamp, now if self._repeats else 0.0)
         if self._repeats and time > now + _AHEAD:  # it would make every later one look old
@@ -157,8 +157,9 @@ class LabSource:
             message = msgspec.convert(item, _Message, strict=False)
         except ValueError as error:
             raise RejectedError("lab", str(error)) from None
-        name = _text(message.sensor)
-        if name is None and (name := topic.rpartition("/")[2]) not in self.sensors:
+        given = _text(message.sensor)
+        name = given or topic.rpartition("/")[2]
+        if not given and name not in self.sensors:
             raise RejectedError("lab", "it needs `sensor`")
         sensor, identity = self.sensors.get(name, name), _text(message.id)
         sampled_at, reported_at, sampled_from = (

@@ -10,7 +10,7 @@ from softsensor.events import BAD, SILENT, Readings, RejectedError
 from softsensor.wire import numbers
 from softsensor.wire.names import Names
 from softsensor.wire.problems import Problems
-from softsensor.wire.rows import Mark, Reader, Row
+from softsensor.wire.rows import Mark, Reader, Row, undated_retained
 from softsensor.wire.times import Calendar
 
 _BY_TIME = attrgetter("time")
@@ -33,22 +33,21 @@ class MeasurementFeed:
         """The configured tags in these rows, oldest first."""
         readings = []
         refused = []
-        for row in rows:
-            fields = row.fields
-            route = self._names.route(row, self.reader.naming)
+        for row, route in self._names.routes(rows, self.reader.naming):
             if not route.tags and not (self._keeps_every_row and row.stamp):
                 continue
             try:
                 if row.stamp is not None:
                     time = self._calendar.seconds(row.stamp, now)
                 elif retained:
-                    raise RejectedError("retained", "a retained value without a time is not read")
+                    raise undated_retained()
                 else:
                     time = round(now * 1e6) / 1e6
             except RejectedError as error:
                 refused.append((route.tags[0] if route.tags else self.feed.topic, error))
                 continue
-            values = [*fields.values()] if route.whole else [*map(fields.get, route.keys)]
+            fields = row.fields
+            values = [*fields.values()] if route.whole else [*map(fields.__getitem__, route.keys)]
             if not (route.plain and row.numeric):
                 values = self._numbers(route.tags, values, route.plain)
             readings.append(Readings(time, route.tags, values, row.on_change, row.historical))

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 
-from softsensor.wire.rows import Naming, Row, qualify
+from softsensor.wire.rows import Naming, Row
 
 _SEPARATOR = re.compile(r"[./]|[;#]s=")  # the last is an OPC UA node id's: ns=2;s=TI101
 _MOST_SOURCES = 8  # that are remembered for one tag
@@ -32,9 +32,17 @@ def levels(name: str) -> tuple[str, ...]:
     return tuple(_SEPARATOR.split(name))
 
 
+def written_endings(name: str) -> list[str]:
+    """The name from each of its levels on, shortest first."""
+    starts = [0, *(separator.end() for separator in _SEPARATOR.finditer(name))]
+    return [name[start:] for start in reversed(starts) if start < len(name)]
+
+
 def source_name(scope: str, key: str) -> str:
     """The full name. Some gateways repeat the end of the topic as the key."""
-    return scope if scope.endswith(f"/{key}") else qualify(scope, key)
+    if not key or scope.endswith(f"/{key}"):
+        return scope
+    return f"{scope}/{key}" if scope else key
 
 
 def endings(scope: str, key: str, naming: Naming, longest: int) -> Iterator[tuple[str, ...]]:
@@ -61,14 +69,19 @@ class Names:
         self._matches: dict[tuple[str, str, str], tuple[str, list[str]]] = {}
         self._routes: dict[tuple[str, ...], Route] = {}
         self._cached = 0
+        self._revision = 0  # rises when a tag's sources change
 
-    def route(self, row: Row, naming: Naming) -> Route:
-        shape = (naming, row.scope, *row.fields)
-        route = self._routes.get(shape)
-        if route is None:
-            self._make_room(shape)
-            route = self._routes[shape] = self._build(row, naming)
-        return route
+    def routes(self, rows: list[Row], naming: Naming) -> list[tuple[Row, Route]]:
+        revision = self._revision
+        routed = []
+        for row in rows:
+            shape = (naming, row.scope, *row.fields)
+            if (route := self._routes.get(shape)) is None:
+                self._make_room(shape)
+                route = self._routes[shape] = self._build(row, naming)
+            routed.append((row, route))
+        # A later row may have made an earlier row's name ambiguous.
+        return routed if revision == self._revision else self.routes(rows, naming)
 
     def ambiguity(self, tag: str) -> str | None:
         """What to tell the user, if the tag is ambiguous."""
@@ -78,6 +91,10 @@ class Names:
             f"the name is ambiguous, since it matches {' and '.join(map(repr, sources))}; "
             "write enough of the one you mean in the config, or reload if the others are gone"
         )
+
+    def unmatched(self) -> list[str]:
+        """Sources seen lately that match no tag."""
+        return [source for source, tags in self._matches.values() if not tags]
 
     def _build(self, row: Row, naming: Naming) -> Route:
         matches = [(key, *self._match(row.scope, key, naming)) for key in row.fields]
@@ -116,6 +133,7 @@ class Names:
         best = max(map(fit, rivals))
         self.sources[tag] = [name for name in rivals if fit(name) == best][:_MOST_SOURCES]
         if known and self.sources[tag] != known:
+            self._revision += 1
             self._routes.clear()
 
     def _make_room(self, entry: tuple[str, ...]) -> None:

@@ -61,11 +61,12 @@ def encode_predictions(prefix: str, predictions: Predictions) -> Iterator[tuple[
 
 def encode_event(prefix: str, event: Event) -> tuple[str, bytes]:
     message = msgspec.structs.asdict(event) | {"time": iso(event.time)}
-    # A lab may name any sensor, also one that cannot stand in a topic.
-    level = "".join(c if c.isprintable() and c not in "+#" else "_" for c in event.sensor)
+    # A lab may name any sensor, also one that cannot be a level of a topic.
+    level = "".join(c if c.isprintable() and c not in "/+#" else "_" for c in event.sensor)
     return f"{prefix}/{level}/event", _encode(message)
 
 
 def is_output(prefix: str, topic: str) -> bool:
     """Whether the daemon itself publishes on this topic."""
-    return topic.startswith(f"{prefix}/") and topic.rpartition("/")[2] in _OUTPUTS
+    ours = topic.startswith(f"{prefix}/") and topic.rpartition("/")[2] in _OUTPUTS
+    return ours or topic.startswith(f"{prefix}/daemon/")

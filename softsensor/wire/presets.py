@@ -12,8 +12,10 @@ LINE_PROTOCOL = "line protocol"
 
 _HEX_CODE = re.compile(r"\(0x([0-9A-Fa-f]{1,8})\)")
 _LINE = re.compile(rb"[^\s{\[]+ [^\s=]+=\S")
-_NUMBER = re.compile(rb'\s*"?[+-]?[0-9.,]+([eE][+-]?[0-9]+)?"?\s*')
+_NUMBER = re.compile(rb'\s*"?([+-]?[0-9.,]+([eE][+-]?[0-9]+)?|true|false)"?\s*')
 _OPCUA_DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe")
+# Keys of other formats that also have a `value`.
+_NOT_HIVEMQ = ("time", "ts", "timestamp_ms", "sampled_at", "sensor", "quality", "qualityCode")
 
 
 def _opcua_good(status: Any) -> bool:
@@ -80,6 +82,7 @@ PRESETS: dict[str, Preset] = {
         time=("SourceTimestamp", "ServerTimestamp", "Timestamp"),
         quality=("Status", "StatusCode"),
         is_good=_opcua_good,
+        aside=("UaType", "Type", "SourcePicoseconds", "ServerPicoseconds"),
         group=("PublisherId", "DataSetWriterId"),
         topic=True,
     ),
@@ -108,7 +111,7 @@ PRESETS: dict[str, Preset] = {
         value=("value",),
         time=("timestamp",),
         quality=("error", "quality"),
-        is_good=one_of(0, True, 192, "good"),
+        is_good=one_of(0, True, 192, "good"),  # an error code of 0 is no error
         group=("node", "node_name", "device", "group", "group_name"),
     ),
     "ignition": Preset(
@@ -150,8 +153,6 @@ PRESETS: dict[str, Preset] = {
         naming="whole",
     ),
 }
-# Keys of other formats that also have a `value`.
-_NOT_HIVEMQ = ("time", "ts", "timestamp_ms", "sampled_at", "sensor", "quality", "qualityCode")
 
 
 def is_foreign(document: Any, preset: Preset) -> bool:

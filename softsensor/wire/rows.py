@@ -24,6 +24,7 @@ class Mark(Enum):
     quality = "its source marks it as bad"
     offline = "its Sparkplug node or device is offline, or no longer has it"
     unknown_type = "without a Sparkplug birth, its sign is unknown"
+    time = "its Sparkplug timestamp is far off; check the device's clock"
     unsure = "a change may have been missed"
 
 
@@ -36,6 +37,7 @@ class Row(Struct, gc=False):
     numeric: bool = False  # every value is known to be a finite float
     on_change: bool = False
     historical: bool = False
+    restated: bool = False  # an old value said again: the stamp does not tell when it arose
 
 
 class Reader:
@@ -64,6 +66,10 @@ def qualify(scope: str, name: str) -> str:
 
 def too_deep() -> RejectedError:
     return RejectedError("too_deep", f"the payload is nested more than {MAX_DEPTH} levels deep")
+
+
+def undated_retained() -> RejectedError:
+    return RejectedError("retained", "a retained value without a time may be of any age")
 
 
 def too_large() -> RejectedError:

@@ -1,0 +1,130 @@
+"""Sparkplug B sessions: births, data, deaths and lost messages, for each edge node."""
+
+import re
+from typing import Any
+
+from softsensor.events import RejectedError
+from softsensor.wire.problems import Problems
+from softsensor.wire.rebirths import Rebirths
+from softsensor.wire.rows import Reader, Row, WrongFormatError, undated_retained
+from softsensor.wire.sparkplug_node import Device, Node, Rows
+from softsensor.wire.sparkplug_payload import birth_number, parse, rebirth_request
+
+MAX_DECLARED = 128 << 20  # bytes of memory for all births: about 400,000 metrics
+
+_DEVICE_BYTES = 2000  # roughly, beside its metrics
+_TOPIC = re.compile(r"spBv1\.0/([^/]+)/([ND])(BIRTH|DATA|DEATH|CMD)/([^/]+)(?:/([^/]+))?")
+_STATE = ("spBv1.0/STATE/", "STATE/")
+
+
+class SparkplugReader(Reader):
+    def __init__(self, problems: Problems, rebirths: Rebirths | None, for_labs: bool) -> None:
+        self._problems = problems
+        self._rebirths = rebirths
+        self._for_labs = for_labs
+        self._nodes: dict[tuple[str, str], Node] = {}
+        self._declared = 0
+        self._remedy = (
+            "a rebirth is requested" if rebirths else "set `rebirth: true` to ask for one"
+        )
+
+    def read(self, topic: str, payload: bytes, now: float, retained: bool) -> list[Row]:
+        parts = _TOPIC.fullmatch(topic)
+        if parts is None or (parts[2] == "D") != bool(parts[5]):
+            if topic.startswith(_STATE):
+                return []
+            raise WrongFormatError
+        group, _, kind, node_name, device_name = parts.groups("")
+        if kind == "CMD":
+            return []
+        message = parse(payload)
+        key = group, node_name
+        if kind == "DEATH" and not device_name:
+            return self._will(key, message, now)
+        if retained and not message.timestamp:
+            raise undated_retained()
+
+        node, device = self._device(key, device_name)
+        node.set_clock(message.timestamp, now)
+        renewed = kind == "BIRTH" and not device_name
+        lost = node.skipped(message.seq if message.HasField("seq") else None) and not renewed
+        if lost:
+            detail = f"a message was lost, so its tags may go stale until a birth; {self._remedy}"
+            self._problems.note("seq_gap", f"{group}/{node_name}", detail)
+        was_vouched = node.vouched
+        node.vouched = (was_vouched or renewed) and not (lost or retained)
+        rows = Rows(node.stamp(now), node.vouched)
+        if renewed:
+            _renew(node, birth_number(message), rows)
+        elif was_vouched and not node.vouched:
+            rows.doubt(node.leaves())
+
+        size = device.size
+        if kind == "DEATH":
+            _bury(device, rows)
+        else:
+            take = rows.birth if kind == "BIRTH" else rows.data
+            take(device, message, message.timestamp or None, self._for_labs)
+        self._declared += device.size - size
+        if self._declared > MAX_DECLARED:
+            return self._forget(key, now)
+
+        unborn = kind == "DATA" and not device.born
+        if self._rebirths and (lost or unborn or rows.undeclared or rows.unknown_aliases):
+            self._rebirths.ask(f"spBv1.0/{group}/NCMD/{node_name}", rebirth_request(now), now)
+        found = rows.all()
+        if rows.unknown_aliases:
+            detail = f"data came by an alias that no birth has declared; {self._remedy}"
+            self._problems.settle([(device.scope, RejectedError("no_birth", detail))], bool(found))
+        return found
+
+    def disconnected(self, now: float) -> list[Row]:
+        """Births may be missed from here on, and an old alias may then mean another metric."""
+        return [row for node in self._nodes.values() for row in _bury_node(node, now)]
+
+    def _will(self, key: tuple[str, str], message: Any, now: float) -> list[Row]:
+        node, number = self._nodes.get(key), birth_number(message)
+        if node is None:
+            return []
+        if None not in (number, node.birth_number) and number != node.birth_number:
+            return []  # the will of an earlier connection can arrive late
+        return _bury_node(node, now)
+
+    def _device(self, key: tuple[str, str], name: str) -> tuple[Node, Device]:
+        if (node := self._nodes.get(key)) is None:
+            node = self._nodes[key] = Node()
+        if (device := node.devices.get(name)) is None:
+            device = node.devices[name] = Device("/".join((*key, name)).rstrip("/"))
+            self._declared += _DEVICE_BYTES
+        return node, device
+
+    def _forget(self, key: tuple[str, str], now: float) -> list[Row]:
+        """Drops the node that went past the limit."""
+        node = self._nodes.pop(key)
+        self._declared -= sum(device.size + _DEVICE_BYTES for device in node.devices.values())
+        detail = "too many Sparkplug metrics to remember; subscribe to fewer groups or nodes"
+        self._problems.note("too_large", "/".join(key), detail)
+        return _bury_node(node, now)
+
+
+def _renew(node: Node, number: int | None, rows: Rows) -> None:
+    """After a node's birth, each of its devices must be born again."""
+    node.birth_number = number
+    for name, device in node.devices.items():
+        if name:
+            device.aliases, device.born = {}, False
+            rows.doubt(device.leaves())
+
+
+def _bury(device: Device, rows: Rows) -> None:
+    rows.death(device.leaves())
+    device.aliases, device.born = {}, False
+
+
+def _bury_node(node: Node, now: float) -> list[Row]:
+    rows = Rows(node.stamp(now), on_change=True)
+    for device in node.devices.values():
+        _bury(device, rows)
+    node.seq = node.birth_number = None
+    node.vouched = True
+    return rows.all()

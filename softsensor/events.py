@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
@@ -94,6 +94,20 @@ class LabRecord(Struct):
     candidate: float | None = None  # the estimate of a model that awaits approval
     batch_start: float | None = None
 
+    @property
+    def sampled_at(self) -> float:
+        assert self.lab.sampled_at is not None
+        return self.lab.sampled_at
+
+    @property
+    def reported_at(self) -> float:
+        assert self.lab.reported_at is not None
+        return self.lab.reported_at
+
+    def overlaps(self, start: float, end: float) -> bool:
+        """Whether any of the sample was drawn in this period."""
+        return self.sampled_at >= start and (self.lab.sampled_from or self.sampled_at) <= end
+
 
 Action = Literal[
     "freeze",
@@ -124,10 +138,13 @@ class Command(Struct, frozen=True, omit_defaults=True):
     offset: float | None = None  # None is measured from the jump at `at`
 
 
+EventKind = Literal["lab", "drift", "retrain", "retrain_failed", "command"]
+
+
 class Event(Struct, frozen=True):
     time: float
     sensor: str
-    kind: Literal["lab", "drift", "retrain", "retrain_failed", "command"]
+    kind: EventKind
     message: str
     detail: dict[str, str | float | None] = {}
 
@@ -147,6 +164,13 @@ class Predictions:
     # Only for a sensor with a `control` block:
     version: int | None = None
     offset: NDArray[np.float64] | None = None
+
+    def since(self, time: float) -> Predictions:
+        if self.time[0] >= time:
+            return self
+        rows = slice(int(self.time.searchsorted(time)), None)
+        columns = {name: part for name, part in vars(self).items() if name != "sensor"}
+        return replace(self, **{n: c[rows] for n, c in columns.items() if hasattr(c, "__len__")})
 
 
 def label_code(label: str | float) -> float:

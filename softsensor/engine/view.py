@@ -60,6 +60,8 @@ class SensorView(Struct):
     unit: str
     now: float | None  # by the sensor's clock
     prediction: Latest | None
+    last_reading_at: float | None
+    running: bool
     labs_learned: int
     labs_held: int
     verdicts: dict[str, int]  # stored labs by their present verdict

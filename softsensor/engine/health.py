@@ -1,0 +1,227 @@
+"""Decides which readings to trust.
+
+Limits come from each tag's habits, and change only at fixed row counts. Between those a block is
+judged in one pass, with the same result as row by row.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softsensor.config.sensors import Input, Sensor
+from softsensor.engine.columns import Mask, align, hold, quantiles
+from softsensor.engine.habits import Habits, Window
+from softsensor.engine.view import Health
+from softsensor.learning.types import Array, Arrays
+
+HEALTH: tuple[Health, ...] = get_args(Health)
+OK, MISSING, STALE, BAD_QUALITY, OUT_OF_RANGE, FROZEN, SPIKE = range(len(HEALTH))
+Codes = NDArray[np.int8]
+
+WINDOW = 256  # rows between reviews of the habits; the first window is reviewed as it doubles
+SHORTEST_FAULT = 5.0  # seconds: networks hiccup for less
+LARGEST = 1e18  # no measurement is larger; sentinels such as 3.4e38 are
+MARGIN = 0.3  # of the range: how far outside it a reading may jump unchallenged
+UNUSUAL = 2.5  # times the tag's usual large jump
+
+
+class Scan(NamedTuple):
+    raw: Array  # the newest reading of each tag, trusted or not
+    clean: Array  # NaN where it is not trusted
+    codes: Codes | None  # None where all is well
+    blind: Mask | None  # rows in which most tags are frozen: their values are held, not learnt
+
+
+class Monitor:
+    def __init__(self, sensor: Sensor) -> None:
+        self._tags = sensor.tags
+        given = sensor.settings
+        settings = [s if (s := given.get(tag)) and not s.formula else Input() for tag in self._tags]
+        self._labels = np.array([tag in sensor.text_tags for tag in self._tags])
+        self._min = np.maximum([s.min for s in settings], -LARGEST)
+        self._max = np.minimum([s.max for s in settings], LARGEST)
+        self._stale_after = np.array([s.stale_after for s in settings], float)
+        self._frozen_after = np.array([s.frozen_after for s in settings], float)
+        self._on_change = self._labels.copy()
+        # Row 0 carries the state from before the window.
+        self._planes = np.full((len(Window._fields), WINDOW + 1, len(self._tags)), np.nan)
+        self._planes[2:, 0] = -np.inf
+        self._leapt = np.full(len(self._tags), np.nan)  # when each tag last leapt
+        self._rows = 0  # in the window
+        self._windows = 0
+        self._disturbed = False  # the plant was down during this window
+        self._feed_gap = math.inf
+        self._remembered = self._habits = Habits.unknown(len(self._tags))
+        self._set_limits()
+
+    @property
+    def room(self) -> int:
+        """Rows until the next review."""
+        review = WINDOW if self._windows else max(8, 1 << self._rows.bit_length())
+        return review - self._rows
+
+    @property
+    def newest(self) -> Array:
+        """Each tag's newest reading."""
+        return self._planes[0, self._rows]  # type: ignore[no-any-return]
+
+    @property
+    def heard_at(self) -> float:
+        """When any tag last reported."""
+        return float(self._planes[2, self._rows].max())
+
+    def trust_silence(self, columns: list[int], *, trusted: bool) -> None:
+        """Whether these tags' source reports every change, and its own death."""
+        self._on_change[columns] = self._labels[columns] | trusted
+        self._set_limits()
+
+    def scan(self, time: Array, x: Array) -> Scan:
+        """Judge at most `room` rows. They count only once `keep` is called."""
+        planes = self._planes[:, self._rows : self._rows + len(time) + 1]
+        raw, clean, seen, since = planes
+        at, silent = time[:, None], np.isnan(x)
+        raw[1:], seen[1:] = x, at
+        if silent.any():
+            raw[:] = hold(raw)
+            seen[1:][silent] = -np.inf
+            np.maximum.accumulate(seen, out=seen)
+        since[1:] = np.where(raw[1:] != raw[:-1], at, -np.inf)
+        np.maximum.accumulate(since, out=since)
+        before, (raw, clean, seen, since) = raw[:-1], planes[:, 1:]
+        clean[:] = raw
+        self._leapt_next = self._leapt
+
+        usual = (raw >= self._low) & (raw <= self._high)
+        frozen = seen - since > self._flat_limit
+        stale = at - seen > self.silence_limit
+        if silent.any():
+            stale |= (at - seen.max(axis=1, keepdims=True) > self.feed_limit) & self._with_feed
+        if (usual & ~(frozen | stale)).all():
+            return Scan(raw, clean, None, None)
+
+        codes = np.zeros(raw.shape, np.int8)
+        suspect = self._suspects(at, before, planes[:, 1:], ~usual)
+        codes[suspect] = SPIKE
+        codes[frozen | (suspect & (seen > since))] = FROZEN
+        codes[(raw < self._min) | (raw > self._max)] = OUT_OF_RANGE
+        codes[np.isinf(raw)] = BAD_QUALITY
+        codes[stale] = STALE
+        codes[np.isnan(raw)] = MISSING
+        # With most tags frozen there is nothing to estimate them from, so they are held.
+        blind = frozen.sum(axis=1) > 0.5 * np.isfinite(self._flat_limit).sum()
+        clean[(codes != OK) & ~(blind[:, None] & (codes == FROZEN) & ~suspect)] = np.nan
+        return Scan(raw, clean, codes if codes.any() else None, blind)
+
+    def _suspects(self, at: Array, before: Array, planes: Array, outside: Mask) -> Mask:
+        """A reading that leaps out of the tag's range waits for another to confirm it."""
+        raw, _, seen, since = planes
+        jumps = np.abs(raw - before) > self._jump
+        # A new batch or grade explains a leap, and so does the whole plant moving with it.
+        explained = (raw != before)[:, self._labels].any(axis=1, keepdims=True)
+        moving = jumps & (np.abs(raw - self._middle) < self._absurd) & (raw != 0)
+        explained = explained | ((moving.sum(axis=1, keepdims=True) >= self._quorum) & moving)
+        leapt = np.where(outside & jumps & ~explained, at, np.nan)
+        leapt[0] = np.fmax(leapt[0], self._leapt)
+        leapt = np.fmax.accumulate(leapt)
+        self._leapt_next = leapt[-1]
+        # The same value again confirms a set point, but not a noisy signal or a sentinel.
+        unconfirmed = (seen == since) & (at - since < 1.5 * self.period)
+        sentinel = np.abs(raw - self._middle) > self._absurd
+        return (leapt == since) & outside & (unconfirmed | self._lively | sentinel)  # type: ignore[no-any-return]
+
+    def keep(self, rows: int, *, running: bool) -> bool:
+        """Accept the rows just scanned. True when that ended in a review."""
+        reviewing = rows == self.room
+        self._rows += rows
+        self._leapt = self._leapt_next
+        self._disturbed |= not running
+        if reviewing:
+            self._review()
+        return reviewing
+
+    def _review(self) -> None:
+        window = Window(*self._planes[:, : self._rows + 1])
+        if not self._disturbed:
+            self._habits = self._remembered.after(window)
+            gaps = np.diff(window.seen.max(axis=1))
+            if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]) >= 4:
+                self._feed_gap = float(quantiles(gaps[:, None], 0.97)[0, 0])
+            self._set_limits()
+        if self._rows == WINDOW:
+            self._planes[:, 0] = self._planes[:, WINDOW]
+            self._remembered, self._rows, self._disturbed = self._habits, 0, False
+            self._windows += 1
+
+    def _set_limits(self) -> None:
+        habits, numeric = self._habits, ~self._labels
+        span = np.where(numeric, habits.high - habits.low, np.nan)
+        self._low = np.fmax(habits.low - MARGIN * span, self._min)
+        self._high = np.fmin(habits.high + MARGIN * span, self._max)
+        self._jump = UNUSUAL * np.nan_to_num(habits.jump)
+        self._middle = (habits.high + habits.low) / 2
+        size = np.maximum(span, np.abs(self._middle) / 20)
+        bounded = self._max - self._min < LARGEST
+        self._absurd = np.where((size > 0) & ~bounded, 100 * size, np.inf)
+        self._quorum = max(3, len(self._tags) // 5)
+
+        learnt = np.where(numeric, np.maximum(habits.flat_limit(), SHORTEST_FAULT), np.inf)
+        self._flat_limit = np.where(np.isnan(self._frozen_after), learnt, self._frozen_after)
+        self._lively = (habits.changes > 0.8 * habits.reports) & (self._flat_limit < np.inf)
+
+        self._with_feed = np.isnan(self._stale_after) & ~self._on_change
+        learnt = np.where(
+            self._with_feed, np.maximum(habits.silence_limit(), SHORTEST_FAULT), np.inf
+        )
+        self.silence_limit = np.where(np.isnan(self._stale_after), learnt, self._stale_after)
+        # When every tag falls silent, the slow ones are stale as soon as the quick ones.
+        self.feed_limit = max(4 * self._feed_gap, SHORTEST_FAULT)
+        # The seconds between readings of the quicker tags; NaN at first.
+        self.period = float(quantiles(habits.gap[:, None], 0.25)[0, 0])
+
+    def plausible(self, values: Array) -> Mask:
+        """For readings that come too late to be judged in order."""
+        span = self._high - self._low
+        low, high = np.fmax(self._low - span, self._min), np.fmin(self._high + span, self._max)
+        return np.logical_and(values >= low, values <= high)
+
+    def convert(self, column: int, since: float, change: Callable[[Array], Array]) -> None:
+        """Bring a tag's readings from `since` on to another scale."""
+        raw, clean, seen, _ = self._planes[:, : self._rows + 1, column]
+        after = seen >= since
+        raw[after], clean[after] = change(raw[after]), change(clean[after])
+
+    def forget_times(self) -> None:
+        """The clock was wrong, so nothing is known of when the tags last reported."""
+        self._planes[:2, : self._rows + 1] = np.nan
+        self._planes[2:, : self._rows + 1] = -np.inf
+        self._leapt[:] = np.nan
+
+    def state(self, *, whole: bool) -> Arrays:
+        """Unless `whole`, without the window, which only the next review needs."""
+        return {
+            "tags": np.array(self._tags),
+            "planes": self._planes[:, 0 if whole else self._rows : self._rows + 1],
+            "leapt": self._leapt,
+            "remembered": self._remembered.table(),
+            "habits": self._habits.table(),
+            "monitor": np.array([self._windows, self._disturbed, self._feed_gap]),
+        }
+
+    def restore(self, state: Arrays, rename: Callable[[str], str]) -> None:
+        tags = [rename(tag) for tag in state["tags"].tolist()]
+
+        def part(name: str) -> Array:
+            return align(state[name].astype(float), tags, self._tags, np.nan)
+
+        planes = part("planes")
+        planes[2:] = np.where(np.isnan(planes[2:]), -np.inf, planes[2:])
+        self._rows = planes.shape[1] - 1
+        self._planes[:, : self._rows + 1] = planes
+        self._leapt = part("leapt")
+        self._remembered, self._habits = Habits(*part("remembered")), Habits(*part("habits"))
+        windows, disturbed, self._feed_gap = state["monitor"].tolist()
+        self._windows, self._disturbed = int(windows), bool(disturbed)
+        self._set_limits()

@@ -1,0 +1,117 @@
+"""Gathers one sensor's readings into rows.
+
+A stamp closes when every tag has reported for it, a later stamp arrives, or the sensor says so.
+Results therefore do not depend on how readings are packed into messages.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from softsensor.events import SILENT, RejectedError
+from softsensor.learning.types import Array
+
+MAX_BACKLOG = 4_000_000  # queued values per sensor: 130,000 rows of 30 tags
+
+Route = Sequence[tuple[int, int]]  # (position in the message, column in the row)
+Late = tuple[float, int, float]  # time, column, value
+
+
+class Intake:
+    def __init__(self, width: int) -> None:
+        self.newest = -math.inf  # the newest stamp seen
+        self.closed = -math.inf  # the newest stamp closed
+        self.queued = 0
+        self.late: list[Late] = []
+        self._width = width
+        self._open: list[float] | None = None
+        self._awaited: set[int] = set()
+        self._carried: dict[int, float] = {}  # late readings that the next row will hold
+        self._stamps = [-math.inf] * width  # of each tag's newest reading
+        self._times: list[float] = []
+        self._rows: list[list[float]] = []
+        self._blocks: deque[tuple[Array, Array]] = deque()
+
+    @property
+    def is_open(self) -> bool:
+        return self._open is not None
+
+    def resume(self, time: float) -> None:
+        """Take up after rows that end at `time`."""
+        self._open = None
+        self.newest = self.closed = time
+        self._stamps = [time] * self._width
+
+    def clear(self) -> None:
+        self._gather()
+        self._blocks.clear()
+        self.late.clear()
+        self.queued = 0
+
+    def add(self, time: float, route: Route, values: Sequence[float], historical: bool) -> None:
+        if self.queued * self._width + len(self.late) > MAX_BACKLOG:
+            raise RejectedError("backlog", "readings arrive faster than they can be worked through")
+        if time > self.newest:
+            self.close()
+            self.newest = time
+            self._open = [SILENT] * self._width
+            self._awaited = set(range(self._width))
+        row, stamps = self._open, self._stamps
+        if row is None or time < self.newest:
+            for position, column in route:
+                self._add_late(time, column, values[position], historical)
+            return
+        for position, column in route:
+            if (value := values[position]) == value:  # not SILENT
+                row[column], stamps[column] = value, time
+            self._awaited.discard(column)
+        if not self._awaited:
+            self.close()
+
+    def _add_late(self, time: float, column: int, value: float, historical: bool) -> None:
+        self.late.append((time, column, value))
+        if time >= self._stamps[column] and not (historical or math.isnan(value)):
+            self._stamps[column] = time
+            self._carried[column] = value
+
+    def add_block(self, time: Array, values: Array) -> None:
+        self.close()
+        self._gather()
+        fresh = time > self.closed
+        for row, column in np.argwhere(~np.isnan(values[~fresh])).tolist():
+            self.late.append((time[row], column, values[row, column]))
+        if fresh.any():
+            self._blocks.append((time, values) if fresh.all() else (time[fresh], values[fresh]))
+            self.queued += int(fresh.sum())
+            self.resume(float(time[-1]))
+
+    def close(self) -> None:
+        if (row := self._open) is None:
+            return
+        while self._carried:
+            column, value = self._carried.popitem()
+            if math.isnan(row[column]):
+                row[column] = value
+        self._times.append(self.newest)
+        self._rows.append(row)
+        self._open, self.closed = None, self.newest
+        self.queued += 1
+
+    def peek(self, most: int) -> tuple[Array, Array]:
+        """The oldest closed rows, which stay queued until `drop`."""
+        self._gather()
+        time, values = self._blocks[0]
+        return time[:most], values[:most]
+
+    def drop(self, count: int) -> None:
+        time, values = self._blocks.popleft()
+        if count < len(time):
+            self._blocks.appendleft((time[count:], values[count:]))
+        self.queued -= count
+
+    def _gather(self) -> None:
+        if self._rows:
+            self._blocks.append((np.array(self._times, float), np.array(self._rows, float)))
+            self._times, self._rows = [], []

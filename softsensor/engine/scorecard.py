@@ -1,0 +1,74 @@
+"""How the estimate has done against the newest labs, and how often those come."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from softsensor.engine.view import Score
+from softsensor.events import LabRecord
+
+WINDOW = 100  # labs in the rolling scores
+COMPARED = 30  # labs over which the estimate is held against the last lab
+WORSE, RECOVERED = 1.25, 1.1  # ratios of RMSE; the gap between them stops flicker
+
+
+class Scorecard:
+    def __init__(self, learnt: Iterable[LabRecord]) -> None:
+        self.records: deque[LabRecord] = deque(maxlen=WINDOW)
+        self.newest: LabRecord | None = None  # by sample time
+        self.interval: float | None = None
+        self.patience = math.inf  # seconds after the newest sample at which labs are long overdue
+        self.worse_than_last_lab = False
+        self.missing_badly = False  # a run of large errors
+        self._judged: deque[LabRecord] = deque(maxlen=WINDOW)
+        self._squares: deque[tuple[float, float]] = deque(maxlen=COMPARED)
+        self._misses: deque[float] = deque([0.0] * 4, maxlen=4)  # in half-widths of the interval
+        for record in learnt:
+            self._add(record)
+        self._time_labs()
+
+    def add(self, record: LabRecord) -> None:
+        self._add(record)
+        self._time_labs()
+
+    def _add(self, record: LabRecord) -> None:
+        self.records.append(record)
+        if self.newest is None or record.sampled_at >= self.newest.sampled_at:
+            self.newest = record
+        value, estimate, last = record.lab.value, record.estimate, record.last_lab
+        if value is None or estimate is None or last is None or record.lab.censored:
+            return
+        self._judged.append(record)
+        self._squares.append(((estimate - value) ** 2, (last - value) ** 2))
+        ours, theirs = map(sum, zip(*self._squares, strict=True))
+        ratio = RECOVERED if self.worse_than_last_lab else WORSE
+        self.worse_than_last_lab = len(self._squares) >= 10 and ours > ratio**2 * theirs > 0
+
+        bound = record.high if value > estimate else record.low
+        reach = 0.0 if bound is None else abs(bound - estimate)
+        self._misses.append(abs(value - estimate) / reach if reach else 0.0)
+        self.missing_badly = min(self._misses) > 1 or min(self._misses[-1], self._misses[-2]) > 1.75
+
+    def _time_labs(self) -> None:
+        times = sorted({record.sampled_at for record in self.records})
+        if len(times) > 1:
+            gaps = sorted(later - time for time, later in pairwise(times))
+            delays = sorted(max(r.reported_at - r.sampled_at, 0) for r in self.records)
+            self.interval = gaps[len(gaps) // 2]
+            usual = max(5 * self.interval, 2 * gaps[int(0.9 * len(gaps))])
+            self.patience = usual + delays[int(0.75 * len(delays))]
+
+    def score(self, of: str = "estimate") -> Score:
+        """Of the estimate, the `last_lab` or the `candidate`."""
+        judged = [record for record in self._judged if getattr(record, of) is not None]
+        if not judged:
+            return Score()
+        guess, value, low, high = np.array(
+            [(getattr(r, of), r.lab.value, r.low, r.high) for r in judged], float
+        ).T
+        error = guess - value
+        coverage = float(np.mean((low <= value) & (value <= high))) if of == "estimate" else None
+        return Score(len(judged), math.sqrt(np.mean(error**2)), float(error.mean()), coverage)

@@ -1,0 +1,58 @@
+"""Tells a wild lab from a real step in the plant.
+
+A lab far from the model is held. If the next is far off in the same direction the plant has
+stepped, and both are learnt; otherwise the held one is rejected. Two slipped decimal points do not
+confirm each other, though three in a row do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from softsensor.engine.joining import Joined
+from softsensor.events import LabRecord
+from softsensor.learning import Model
+
+WILD = 5.0  # standard deviations of the model's prediction
+WILD_IF_SLIPPED = 4.0
+CONFIRMS = 2.0
+FIRST_LABS = 8  # are too few for the model to judge, and are screened against each other
+
+
+@dataclass(frozen=True)
+class Judged:
+    record: LabRecord
+    joined: Joined
+    surprise: float = 0.0
+    slipped: bool = False  # it would fit with its decimal point moved
+
+    @property
+    def wild(self) -> bool:
+        return abs(self.surprise) > (WILD_IF_SLIPPED if self.slipped else WILD)
+
+    def confirms(self, held: Sequence["Judged"]) -> bool:
+        same_way = all(self.surprise * other.surprise > 0 for other in held)
+        if self.slipped or any(other.slipped for other in held):
+            return same_way and len(held) >= 2 and abs(self.surprise) > CONFIRMS
+        return same_way and abs(self.surprise) > CONFIRMS
+
+
+def judge(record: LabRecord, joined: Joined, model: Model) -> Judged:
+    example = joined.example
+    surprise = model.surprise(example)
+    if not abs(surprise) > WILD_IF_SLIPPED:
+        return Judged(record, joined, float(np.nan_to_num(surprise)))
+    shifted = (
+        replace(example, value=example.value * 10.0**power) for power in (-1, 1, -2, 2, -3, 3)
+    )
+    slipped = any(abs(model.surprise(other)) < CONFIRMS for other in shifted)
+    return Judged(record, joined, surprise, slipped)
+
+
+def lone_outliers(values: Sequence[float]) -> list[int]:
+    """Places of values far from the median whose neighbours are not; never the last."""
+    deviation = np.abs(np.subtract(values, np.median(values)))
+    spread = max(1.48 * float(np.median(deviation)), float(np.quantile(deviation, 0.75)))
+    far = (deviation > 8 * spread) & (spread > 0)
+    return [i for i in range(len(far) - 1) if far[i] and not far[i + 1] and not (i and far[i - 1])]

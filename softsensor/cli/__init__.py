@@ -22,6 +22,7 @@ COMMANDS = {
     "rollback": "operate",
     "approve": "operate",
     "declare": "declare",
+    "backup": "operate",
 }
 
 

@@ -45,7 +45,7 @@ class Mqtt(Section, frozen=True):
     username: str | Secret | None = None
     password: str | Secret | None = None
     tls: Tls = Tls()
-    keepalive: Duration = Duration(10)
+    keepalive: Duration = Duration(15)
 
     def __post_init__(self) -> None:
         if not _is_broker_url(self.url):

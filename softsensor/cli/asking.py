@@ -1,0 +1,74 @@
+"""What the operator's commands share: reading their arguments, and showing the answers."""
+
+import math
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import click
+
+from softsensor.config import Config, load
+from softsensor.daemon import control
+from softsensor.events import Action, Command, RejectedError, UsageError, iso
+from softsensor.wire.times import Calendar
+
+config_argument = click.argument(
+    "config", type=click.Path(path_type=Path), callback=lambda _, __, path: load(path)
+)
+note_option = click.option("--note", default="", help="Why; it goes on the record.")
+
+
+def order(config: Config, action: Action, **details: Any) -> None:
+    request = control.Order(Command(action, **details))
+    click.echo(printable(control.ask(config.state_dir, request, str)))
+
+
+def moment(config: Config, text: str | None) -> float | None:
+    """A time as the operator typed it: ISO 8601, in the config's zone unless it has an offset."""
+    if text is None:
+        return None
+    try:
+        calendar = Calendar(config.timezone)
+        early, late = (calendar.seconds(text, near) for near in (0, 1e10))
+    except RejectedError:
+        zone = "" if config.timezone else ", with its zone unless the config sets `timezone`"
+        raise UsageError(
+            f"cannot read the time {text!r}; write it as in 2026-03-04T14:30Z{zone}"
+        ) from None
+    if early != late:
+        raise UsageError(f"the clocks change at {text}; add the offset from UTC, as in +01:00")
+    return early
+
+
+def finite(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter("it must be a finite number")
+    return value
+
+
+def when(config: Config, time: float | None) -> str:
+    """A time in the config's zone, in a form that the commands take back."""
+    if time is None:
+        return "-"
+    if config.timezone is None:
+        return iso(time)
+    return datetime.fromtimestamp(time, ZoneInfo(config.timezone)).isoformat()
+
+
+def number(value: float | None, digits: int = 6) -> str:
+    return "-" if value is None else f"{value:.{digits}g}"
+
+
+def printable(text: str) -> str:
+    """Text that came over MQTT must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def echo_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    """Aligned columns that are never cut or wrapped, so that a cell can be copied."""
+    cells = [[printable(cell.replace("\n", " ")) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    click.echo("\n".join(indent + line for line in lines))

@@ -1,0 +1,162 @@
+"""`softsensor lab`: a running daemon's lab results."""
+
+import csv
+from collections.abc import Callable
+from typing import Any, Literal, TextIO
+
+import click
+import msgspec
+
+from softsensor.cli.asking import config_argument, echo_table, moment, number, printable, when
+from softsensor.config import Config
+from softsensor.daemon import control
+from softsensor.events import Lab, LabRecord, RejectedError, UsageError, iso
+from softsensor.wire import numbers
+
+id_option = click.option("--id", "name", help="The lab's own name for the sample.")
+since_option = click.option("--since", metavar="TIME", help="Only labs sampled from then on.")
+
+
+@click.group()
+def lab() -> None:
+    """Add, correct, withdraw, list or export lab results."""
+
+
+def _result_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--sampled-from", metavar="TIME", help="The start of a composite sample."),
+        id_option,
+        click.option("--value", required=True, help="A number, or a limit such as '<0.5'."),
+        click.argument("sensor"),
+        config_argument,
+    ):
+        command = option(command)
+    return command
+
+
+@lab.command()
+@_result_options
+@click.option("--sampled-at", metavar="TIME", required=True, help="When the sample was drawn.")
+def add(**given: Any) -> None:
+    """Enter a result."""
+    _enter("add", **given)
+
+
+@lab.command()
+@_result_options
+@click.option("--sampled-at", metavar="TIME", help="Names the lab; with --id, corrects its time.")
+def correct(**given: Any) -> None:
+    """Replace a result. The model is rebuilt without the old one."""
+    _enter("correct", **given)
+
+
+@lab.command()
+@config_argument
+@click.argument("sensor")
+@id_option
+@click.option("--sampled-at", metavar="TIME", help="Names the lab.")
+def withdraw(**given: Any) -> None:
+    """Take a result back. The model is rebuilt without it."""
+    _enter("withdraw", **given)
+
+
+def _enter(
+    action: Literal["add", "correct", "withdraw"],
+    config: Config,
+    sensor: str,
+    sampled_at: str | None,
+    name: str | None,
+    value: str | None = None,
+    sampled_from: str | None = None,
+) -> None:
+    if not (name or sampled_at):
+        raise UsageError("say which lab, with --id or --sampled-at")
+    try:
+        result, sign = (None, None) if value is None else numbers.result(value, decimal_comma=False)
+    except RejectedError:
+        raise UsageError(
+            f"cannot read the value {value!r}; write it as in 0.31 or '<0.5'"
+        ) from None
+    entry = Lab(
+        sensor,
+        moment(config, sampled_at),
+        result,
+        id=name or None,
+        sampled_from=moment(config, sampled_from),
+        censored=sign,
+        withdrawn=action == "withdraw",
+    )
+    record = control.ask(config.state_dir, control.EnterLab(action, entry), LabRecord)
+    _echo_labs(config, [record])
+
+
+@lab.command("list")
+@config_argument
+@click.argument("sensor", required=False)
+@since_option
+@click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with times in epoch seconds.")
+def list_labs(
+    config: Config, sensor: str | None, since: str | None, limit: int, as_json: bool
+) -> None:
+    """Show the newest labs with their verdicts, and messages that could not be read."""
+    request = control.AskLabs(sensor, moment(config, since), limit)
+    found = control.ask(config.state_dir, request, control.Labs)
+    if as_json:
+        click.echo(msgspec.json.encode(found))
+        return
+    _echo_labs(config, found.labs)
+    if found.unreadable:
+        click.echo("\nLab messages that could not be read; enter any that matter with `lab add`:")
+    for each in found.unreadable:
+        for line in (
+            f"{when(config, round(each.time))}  {each.topic}: {each.reason}",
+            f"  {each.payload[:300]}",
+        ):
+            click.echo(printable(line.replace("\n", " ")))
+
+
+@lab.command()
+@config_argument
+@click.argument("sensor", required=False)
+@since_option
+@click.option("--output", type=click.File("w", "utf-8", lazy=True), default="-", help="A file.")
+def export(config: Config, sensor: str | None, since: str | None, output: TextIO) -> None:
+    """Write the labs that stand, as CSV that `replay --labs` reads."""
+    request = control.AskLabs(sensor, moment(config, since))
+    records = control.ask(config.state_dir, request, control.Labs).labs
+    writer = csv.writer(output)
+    writer.writerow(
+        ["sensor", "sampled_at", "reported_at", "value", "id", "sampled_from", "verdict", "reason"]
+    )
+    for record in records:
+        each = record.lab
+        if record.verdict != "superseded" and not each.withdrawn:
+            sampled, reported, start = (
+                "" if time is None else iso(time)
+                for time in (each.sampled_at, each.reported_at, each.sampled_from)
+            )
+            sensor, name, reason = map(_as_text, (each.sensor, each.id or "", record.reason))
+            value = f"{each.censored or ''}{each.value!r}"
+            writer.writerow([sensor, sampled, reported, value, name, start, record.verdict, reason])
+
+
+def _as_text(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if cell.lstrip("' ").startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def _echo_labs(config: Config, records: list[LabRecord]) -> None:
+    rows = [
+        [
+            record.lab.sensor,
+            when(config, record.lab.sampled_at),
+            record.lab.id or "-",
+            (record.lab.censored or "") + number(record.lab.value, digits=12),
+            number(record.estimate),
+            record.verdict,
+            record.reason,
+        ]
+        for record in records
+    ]
+    echo_table([["Sensor", "Sampled", "Id", "Value", "Estimate", "Verdict", "Reason"], *rows])

@@ -1,0 +1,117 @@
+"""The operator's socket in the state directory: one JSON request a connection, and one answer.
+
+Only the daemon's own user and root can open it. This is the client's side, and what both share.
+"""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from softsensor.engine.view import SensorView
+from softsensor.events import Command, FatalError, Lab, LabRecord, UsageError
+
+T = TypeVar("T")
+
+SOCKET = "control.sock"
+_LONGEST_ADDRESS = 100  # bytes; the kernel takes about 108
+_PATIENCE = 120.0
+
+
+class AskStatus(Struct, tag=True):
+    sensor: str | None = None
+
+
+class AskLabs(Struct, tag=True):
+    sensor: str | None = None
+    since: float | None = None
+    limit: int | None = None
+
+
+class EnterLab(Struct, tag=True):
+    action: Literal["add", "correct", "withdraw"]
+    lab: Lab
+
+
+class Order(Struct, tag=True):
+    command: Command
+
+
+class Backup(Struct, tag=True):
+    """Is answered with the name of a copy in the state directory, for the client to take away."""
+
+
+Request = AskStatus | AskLabs | EnterLab | Order | Backup
+
+
+class Status(Struct):
+    broker: str
+    offline: list[str]  # connections
+    presence_topic: str
+    reload_failed: bool
+    sensors: list[SensorView]
+
+
+class Unreadable(Struct):
+    time: float
+    topic: str
+    payload: str
+    reason: str
+
+
+class Labs(Struct):
+    labs: list[LabRecord]
+    unreadable: list[Unreadable]
+
+
+class Answer(Struct):
+    result: Any = None
+    refusal: str | None = None  # the request was wrong
+    failure: str | None = None
+
+
+def ask(state_dir: Path, request: Request, result: type[T]) -> T:
+    try:
+        with address(state_dir) as path, socket.socket(socket.AF_UNIX) as link:
+            link.settimeout(_PATIENCE)
+            link.connect(path)
+            link.sendall(msgspec.json.encode(request) + b"\n")
+            with link.makefile("rb") as incoming:
+                answer = msgspec.json.decode(incoming.read(), type=Answer)
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise FatalError(
+            f"no daemon is running on the state in {state_dir}; start it with `softsensor run`"
+        ) from None
+    except PermissionError:
+        raise FatalError(
+            f"only the daemon's own user may operate it through {state_dir}; use sudo"
+        ) from None
+    except (OSError, msgspec.DecodeError):
+        raise FatalError(
+            "the daemon did not answer; see its log for whether the command took effect"
+        ) from None
+    except UnicodeError:
+        raise UsageError("an argument is not valid text in this terminal's encoding") from None
+    if answer.refusal:
+        raise UsageError(answer.refusal)
+    if answer.failure:
+        raise FatalError(answer.failure)
+    return msgspec.convert(answer.result, result)
+
+
+@contextmanager
+def address(state_dir: Path) -> Iterator[str]:
+    """A name for the socket that is short enough, however deep the folder lies."""
+    if len(os.fsencode(state_dir / SOCKET)) <= _LONGEST_ADDRESS:
+        yield str(state_dir / SOCKET)
+        return
+    folder = os.open(state_dir, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{SOCKET}"
+    finally:
+        os.close(folder)

@@ -1,0 +1,69 @@
+"""Logging to stderr: one line a record, at a limited rate, in the journal's form under systemd."""
+
+import logging
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+
+_BURST, _EVERY = 5, 30.0  # of each kind of warning: five at once, then one every 30 s
+_LONGEST = 1000  # characters
+_PRIORITIES = {logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}  # as syslog numbers them
+
+
+class RateLimit(logging.Filter):
+    """Limits warnings and errors by the line that logs them.
+
+    `extra` may give a `kind`, of which each is limited apart, and a larger `burst`. A record
+    with a `kind` is limited whatever its level.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._kinds: dict[object, tuple[float, int]] = {}  # when it is paid off, lines withheld
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        extra, now = vars(record), self._clock()
+        if record.levelno < logging.WARNING and "kind" not in extra:
+            return True
+        kind = record.pathname, record.lineno, extra.get("kind")
+        paid_off, withheld = self._kinds.get(kind, (-math.inf, 0))
+        if paid_off - now > (extra.get("burst", _BURST) - 1) * _EVERY:
+            self._kinds[kind] = paid_off, withheld + 1
+            return False
+        self._kinds[kind] = max(paid_off, now) + _EVERY, 0
+        record.withheld = withheld
+        return True
+
+
+class Lines(logging.Formatter):
+    def __init__(self, *, journal: bool) -> None:
+        super().__init__()
+        self._journal = journal
+
+    def format(self, record: logging.LogRecord) -> str:
+        # Messages quote topics and payloads, which must not start a line or steer a terminal.
+        message = record.getMessage()[:_LONGEST]
+        lines = ["".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)]
+        if withheld := vars(record).get("withheld"):
+            lines[0] += f" (and {withheld} more like it)"
+        if record.exc_info:
+            lines += self.formatException(record.exc_info).splitlines()
+        if self._journal:
+            start = f"<{_PRIORITIES.get(record.levelno, 2)}>"
+        else:
+            stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+            start = f"{stamp} {record.levelname} "
+        return "\n".join(start + line for line in lines)
+
+
+def configure() -> None:
+    target = os.fstat(sys.stderr.fileno())
+    journal = os.environ.get("JOURNAL_STREAM") == f"{target.st_dev}:{target.st_ino}"
+    handler = logging.StreamHandler()
+    handler.setFormatter(Lines(journal=journal))
+    handler.addFilter(RateLimit())
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("softsensor").setLevel(logging.INFO)
+    logging.captureWarnings(True)

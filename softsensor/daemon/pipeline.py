@@ -1,0 +1,196 @@
+"""The daemon's one hot path: inbox to engine to broker, in turns.
+
+A turn never awaits, so everything else sees the engine and the store at rest. Within it,
+predictions go out first; labs are acknowledged and events told only once they are committed.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+
+from softsensor.config import Config
+from softsensor.daemon.inbox import Inbox
+from softsensor.daemon.intake import Intake
+from softsensor.daemon.link import Link
+from softsensor.daemon.retraining import Retrainer
+from softsensor.daemon.systemd import Watchdog
+from softsensor.engine import Engine, Fitted
+from softsensor.events import Command, Event, Lab, Predictions, UsageError
+from softsensor.store import Store
+from softsensor.views.process import ProcessStats
+from softsensor.wire import encode_event, encode_predictions
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.2  # the longest wait between turns
+_LONGEST_INTAKE = 0.02  # of one turn, so that the sockets and HTTP get theirs
+_MOST_ROWS = 2000  # inside the engine; further ones wait in the inbox
+_MOST_UNTOLD = 1000  # events kept for the broker while it is away; the store has them all
+_SAVE_EVERY = 8  # seconds in which every sensor is saved, a share of them each second
+
+# A turn costs much the same for one row as for fifty. So once turns have used up their share of
+# the processor, the socket is left to fill for a moment between them.
+_FREE_SHARE, _FREE_BURST, _REST = 0.05, 0.02, 0.02
+
+
+class Pipeline:
+    """Lasts as long as one config."""
+
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        inbox: Inbox,
+        link: Link,
+        stats: ProcessStats,
+        previous: "Pipeline | None" = None,
+    ) -> None:
+        self.config, self.link = config, link
+        self.engine = Engine(config, store)
+        self._store, self._inbox, self._stats = store, inbox, stats
+        self._failure: Exception | None = None
+        self._intake: Intake = Intake(
+            config, self.engine, store, stats, previous._intake if previous else None
+        )
+        self._untold: deque[Event] = previous._untold if previous else deque(maxlen=_MOST_UNTOLD)
+        # With `clock: data` predictions wait for the worker, so it must not starve.
+        self._retrainer = Retrainer(self._fitted, niceness=10 if config.clock == "wall" else 1)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for job in (self._work, self._tick, self._save_in_parts, self._retrainer.run):
+                tasks.create_task(job())
+
+    def turn(self) -> None:
+        with self._whole():
+            self._turn()
+
+    def order(self, command: Command) -> str:
+        """The command has taken effect, and is durable, when this returns."""
+        with self._whole():
+            done = self.engine.command(command, time.time())
+            self._turn()
+            self._store.commit()
+        return done
+
+    def enter(self, lab: Lab, by: str) -> None:
+        with self._whole():
+            self.engine.enter(lab, by, time.time())
+            self._turn()
+            self._store.commit()
+
+    def save(self, share: float = 1.0) -> None:
+        with self._whole():
+            self.engine.save(share)
+            self._store.commit()
+
+    @contextmanager
+    def _whole(self) -> Iterator[None]:
+        """After a change that failed halfway, nothing more is committed or acknowledged."""
+        if self._failure:
+            raise self._failure
+        try:
+            yield
+        except UsageError:
+            raise
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def _turn(self) -> None:
+        inbox, labs = self._inbox, self.link.labs.session
+        since = inbox.oldest
+        self._take_measurements()
+        if labs and self.config.clock == "data":
+            labs.poll()  # a lab sent before these rows must count for them
+        messages, inbox.labs = inbox.labs, []
+        self._intake.labs(messages)
+        # While messages wait, time stands at the first of them: its stamp may still be open.
+        step = self.engine.advance(inbox.oldest or time.time())
+        self._publish(step.predictions, since)
+        if messages or step.events:
+            self._store.commit()
+            if labs:
+                labs.acknowledge()
+        self._tell(step.events)
+        for retrain in step.retrains:
+            self._retrainer.queue.put_nowait(retrain)
+        self._stats.backlog = inbox.waiting + self.engine.backlog
+
+    async def _work(self) -> None:
+        inbox, watchdog, received = self._inbox, Watchdog(), self._stats.measurements
+        credit, last, seen = _FREE_BURST, time.monotonic(), received.messages
+        while True:
+            await inbox.stirred.wait()
+            inbox.stirred.clear()
+            started = time.thread_time()
+            self.turn()
+            watchdog.feed()
+            now = time.monotonic()
+            credit += _FREE_SHARE * (now - last) - (time.thread_time() - started)
+            credit = min(max(credit, -_FREE_BURST), _FREE_BURST)
+            if self._can_take():
+                inbox.stirred.set()
+                await asyncio.sleep(0)
+            elif credit < 0 and received.messages > seen + 1 and self.link.measurements.session:
+                self.link.measurements.session.rest(_REST)
+            last, seen = now, received.messages
+
+    async def _tick(self) -> None:
+        while True:
+            self._inbox.stirred.set()
+            await asyncio.sleep(_TICK)
+
+    async def _save_in_parts(self) -> None:
+        due = time.monotonic()
+        while True:
+            due = max(due + 1, time.monotonic())
+            await asyncio.sleep(due - time.monotonic())
+            self.save(1 / _SAVE_EVERY)
+
+    def _can_take(self) -> bool:
+        return bool(self._inbox) and self.engine.backlog < _MOST_ROWS and not self.link.congested
+
+    def _take_measurements(self) -> None:
+        deadline = time.monotonic() + _LONGEST_INTAKE
+        while self._can_take() and time.monotonic() < deadline:
+            if messages := self._inbox.take():
+                self._intake.measurements(messages)
+            else:
+                self._intake.gap(self._inbox.oldest or time.time())
+
+    def _publish(self, predictions: list[Predictions], since: float | None) -> None:
+        if not predictions:
+            return
+        prefix, count = self.config.mqtt.prefix, sum(len(each.time) for each in predictions)
+        messages = chain.from_iterable(encode_predictions(prefix, each) for each in predictions)
+        if not self.link.publish(messages):
+            self._stats.unpublished += count
+            return
+        self._stats.published += count
+        if since is not None:
+            self._stats.latency.observe(max(time.time() - since, 0))
+
+    def _tell(self, events: list[Event]) -> None:
+        for event in events:
+            level = logging.WARNING if event.kind == "retrain_failed" else logging.INFO
+            limit = {"kind": event.kind, "burst": 100}
+            log.log(level, "%s: %s", event.sensor, event.message, extra=limit)
+        if self.link.measurements.session is None:
+            self._untold += events
+            return
+        messages = [
+            encode_event(self.config.mqtt.prefix, each) for each in (*self._untold, *events)
+        ]
+        self._untold.clear()
+        if messages := messages + self._intake.decoder.requests():
+            self.link.publish(messages)
+
+    def _fitted(self, fitted: Fitted) -> None:
+        with self._whole():
+            self.engine.accept(fitted, time.time())
+        self._inbox.stirred.set()

@@ -1,0 +1,98 @@
+"""Running retrains one at a time, in a process that exists only while there are some."""
+
+import asyncio
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from softsensor.engine import Fitted, Retrain
+from softsensor.learning.types import Job, Snapshot
+
+_IDLE = 30.0  # seconds without a job, after which the worker gives its memory back
+_LONGEST = 900.0  # seconds after which a fit is taken to have hung
+
+
+class Retrainer:
+    def __init__(self, deliver: Callable[[Fitted], None], niceness: int) -> None:
+        self.queue: asyncio.Queue[Retrain] = asyncio.Queue()
+        self._deliver, self._niceness = deliver, niceness
+        self._worker: _Worker | None = None
+
+    async def run(self) -> None:
+        try:
+            while True:
+                try:
+                    async with asyncio.timeout(_IDLE if self._worker else None):
+                        retrain = await self.queue.get()
+                except TimeoutError:
+                    self._dismiss()
+                else:
+                    self._deliver(await self._fit(retrain))
+                    del retrain  # its job is large
+        finally:
+            self._dismiss()
+
+    async def _fit(self, retrain: Retrain) -> Fitted:
+        if self._worker and not self._worker.alive:
+            self._dismiss()
+        try:
+            self._worker = self._worker or _Worker(self._niceness)
+            async with asyncio.timeout(_LONGEST):
+                answer = await self._worker.fit(retrain.job)
+        except TimeoutError:
+            self._dismiss()
+            answer = f"it took over {_LONGEST / 60:.0f} minutes"
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            status = self._dismiss()
+            answer = (
+                f"the worker could not start: {error}"
+                if status is None
+                else f"the worker ended with status {status}; it may have run out of memory"
+            )
+        if isinstance(answer, str):
+            return Fitted(retrain.ticket, None, error=answer)
+        return Fitted(retrain.ticket, answer)
+
+    def _dismiss(self) -> int | None:
+        worker, self._worker = self._worker, None
+        return worker.end() if worker else None
+
+
+class _Worker:
+    def __init__(self, niceness: int) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "softsensor.daemon.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            process_group=0,  # Ctrl-C is for the daemon to handle
+        )
+        priority = os.getpriority(os.PRIO_PROCESS, 0) + niceness
+        os.setpriority(os.PRIO_PROCESS, self._process.pid, priority)
+        self._thread = ThreadPoolExecutor(1)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    async def fit(self, job: Job) -> Snapshot | str:
+        return await asyncio.wrap_future(self._thread.submit(self._exchange, job))
+
+    def _exchange(self, job: Job) -> Snapshot | str:
+        assert self._process.stdin
+        assert self._process.stdout
+        pickle.dump(job, self._process.stdin)
+        self._process.stdin.flush()
+        answer: Snapshot | str = pickle.load(self._process.stdout)
+        return answer
+
+    def end(self) -> int:
+        self._process.kill()
+        self._thread.shutdown()
+        with contextlib.suppress(OSError):
+            self._process.communicate()  # closes the pipes
+        return self._process.wait()

@@ -1,0 +1,158 @@
+"""The daemon's life: starting its parts, reloading the config, and stopping."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+from pathlib import Path
+
+from aiohttp import web
+
+from softsensor.config import Config, load
+from softsensor.daemon import control, http, logs, systemd
+from softsensor.daemon.credentials import Credentials
+from softsensor.daemon.inbox import Inbox
+from softsensor.daemon.link import Link, bad_status
+from softsensor.daemon.operations import Operations
+from softsensor.daemon.pipeline import Pipeline
+from softsensor.engine import Engine
+from softsensor.events import FatalError, UsageError
+from softsensor.store import Store
+from softsensor.views.process import ProcessStats
+
+log = logging.getLogger(__name__)
+
+_NEED_RESTART = ("state_dir", "http", "clock")
+
+
+def run(source: Path | Config) -> None:
+    logs.configure()
+    path, config = (source, load(source)) if isinstance(source, Path) else (None, source)
+    systemd.check_lasting(config.state_dir)
+    Credentials.read(config.mqtt)
+    with Store.open(config.state_dir) as store:
+        asyncio.run(Service(path, config, store).run())
+
+
+class Service:
+    def __init__(self, path: Path | None, config: Config, store: Store) -> None:
+        self.store, self.stats = store, ProcessStats()
+        self._path = path
+        self._inbox = Inbox(self.stats)
+        self._link = Link(config, self._inbox, self.stats)
+        self._pipeline = Pipeline(config, store, self._inbox, self._link, self.stats)
+        self._tasks: dict[Link | Pipeline, asyncio.Task[None]] = {}
+        self._news: asyncio.Queue[signal.Signals | Exception] = asyncio.Queue()
+
+    @property
+    def config(self) -> Config:
+        return self._pipeline.config
+
+    @property
+    def engine(self) -> Engine:
+        return self._pipeline.engine
+
+    async def run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._news.put_nowait, number)
+        async with contextlib.AsyncExitStack() as stack:
+            await self._serve_http(stack)
+            self._start(self._link)
+            self._start(self._pipeline)
+            stack.push_async_callback(self._sign_off)
+            await self._serve_operator(stack)
+            gc.freeze()  # or each full collection walks the libraries, and delays a prediction
+            self._announce("running")
+            while (news := await self._news.get()) is signal.SIGHUP:
+                await self._reload()
+            systemd.notify("STOPPING=1")
+            if isinstance(news, Exception):
+                raise news
+            await self._wind_up()
+        log.info("stopped, with the state saved")
+
+    async def _serve_http(self, stack: contextlib.AsyncExitStack) -> None:
+        settings = self.config.http
+        runner = web.AppRunner(http.application(self), access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        try:
+            await web.TCPSite(runner, settings.host, settings.port).start()
+        except OSError as error:
+            raise FatalError(
+                f"cannot serve HTTP on {settings.listen} ({error.strerror}); "
+                "give `http.listen` another address"
+            ) from None
+        log.info("status page at http://%s:%s/", *runner.addresses[0][:2])
+
+    async def _serve_operator(self, stack: contextlib.AsyncExitStack) -> None:
+        operations = Operations(lambda: self._pipeline, self.store, self.stats)
+        server = await operations.listen(self.config.state_dir)
+        stack.callback((self.config.state_dir / control.SOCKET).unlink, missing_ok=True)
+        stack.callback(server.close)
+
+    async def _reload(self) -> None:
+        systemd.notify("RELOADING=1")
+        self.stats.reloads += 1
+        try:
+            config = self._read_again()
+        except (UsageError, FatalError) as error:
+            self.stats.reload_failed = True
+            log.error("the new config is refused, and the old one stays: %s", error)
+            systemd.notify("READY=1\nSTATUS=The new config was refused; running the old one")
+            return
+        old = self._pipeline
+        if not Link.outlasts(old.config, config):
+            await self._end(self._link)
+            self._link = Link(config, self._inbox, self.stats)
+        await self._wind_up()
+        self._pipeline = Pipeline(config, self.store, self._inbox, self._link, self.stats, old)
+        self._start(self._link)
+        self._start(self._pipeline)
+        self._link.publish(
+            bad_status(old.config, name)
+            for name in old.config.sensors
+            if name not in config.sensors
+        )
+        self.stats.reload_failed = False
+        self._announce("reloaded")
+
+    def _read_again(self) -> Config:
+        config = load(self._path) if self._path else self.config
+        for key in _NEED_RESTART:
+            if getattr(config, key) != getattr(self.config, key):
+                raise UsageError(f"a change of `{key}` needs a restart")
+        Credentials.read(config.mqtt)
+        return config
+
+    async def _wind_up(self) -> None:
+        await self._end(self._pipeline)
+        self._pipeline.turn()
+        self._pipeline.save()
+
+    async def _sign_off(self) -> None:
+        """No estimate follows, so those who read only the bare topics are told that it is bad."""
+        await self._end(self._pipeline)
+        self._link.publish(bad_status(self.config, name) for name in self.config.sensors)
+        await self._end(self._link)
+
+    def _announce(self, state: str) -> None:
+        text = f"{state}, with {len(self.config.sensors)} sensor(s)"
+        log.info("%s; state in %s", text, self.config.state_dir)
+        systemd.notify(f"READY=1\nSTATUS={text.capitalize()}")
+
+    def _start(self, part: Link | Pipeline) -> None:
+        async def watch() -> None:
+            try:
+                await part.run()
+            except ExceptionGroup as group:
+                self._news.put_nowait(group.exceptions[0])
+
+        if part not in self._tasks:
+            self._tasks[part] = asyncio.create_task(watch())
+
+    async def _end(self, part: Link | Pipeline) -> None:
+        if task := self._tasks.pop(part, None):
+            task.cancel()
+            await asyncio.wait([task])

@@ -1,0 +1,236 @@
+"""One stay on the broker, from CONNECT until the socket closes: paho, driven by the event loop."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import paho.mqtt.client as paho
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from softsensor.config.network import Mqtt
+from softsensor.daemon.credentials import Credentials
+from softsensor.daemon.stream import Message, Stream
+
+ANSWER_TIMEOUT = 10.0
+_NEVER_EXPIRES = 0xFFFFFFFF  # as on MQTT 3.1.1
+_MOST_IN_FLIGHT = 65535  # so that a burst of labs is sent on, not queued against the broker's limit
+_BLOCKS_AT_ONCE = 8
+
+
+class VersionError(ConnectionError):
+    """The broker may not speak this version of MQTT."""
+
+
+class _Client(paho.Client):
+    stream: Stream
+
+    def _create_socket(self) -> Any:
+        version5 = self.protocol == MQTTProtocolVersion.MQTTv5
+        self.stream = Stream(super()._create_socket(), version5=version5)
+        return self.stream
+
+    def _create_socket_connection(self) -> socket.socket:
+        link = super()._create_socket_connection()
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or round trips take 40 ms
+        return link
+
+
+class Session:
+    """Whatever waits on it raises OSError once the connection is lost."""
+
+    def __init__(
+        self,
+        settings: Mqtt,
+        client_id: str,
+        deliver: Callable[[list[Message]], None],
+        *,
+        version5: bool,
+        persistent: bool,
+    ) -> None:
+        self.resumed = False  # the broker had kept this client's session
+        self._settings, self._deliver = settings, deliver
+        self._loop = asyncio.get_running_loop()
+        self._lost: asyncio.Future[OSError] = self._loop.create_future()
+        self._answer: asyncio.Future[Any] = self._loop.create_future()
+        self._resting = self._writing = False
+        self._options: dict[str, Any] = {}
+        if version5:
+            self._options = {"clean_start": not persistent, "properties": _properties(persistent)}
+        self._paho = client = _Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=None if version5 else not persistent,
+            protocol=MQTTProtocolVersion.MQTTv5 if version5 else MQTTProtocolVersion.MQTTv311,
+            transport="websockets" if settings.parts.scheme.startswith("ws") else "tcp",
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        client.on_connect = self._on_connect
+        client.on_subscribe = lambda _client, _data, _id, codes, _: self._answered(codes)
+        client.on_disconnect = self._on_disconnect
+
+    async def open(self, will: tuple[str, bytes, bool] | None) -> None:
+        """Connects. `will` is a topic, a payload and whether to retain it."""
+        settings, client, url = self._settings, self._paho, self._settings.parts
+        credentials = Credentials.read(settings)  # each time, so that they can be replaced
+        client.username_pw_set(credentials.username, credentials.password)
+        if credentials.tls:
+            client.tls_set_context(credentials.tls)
+        client.ws_set_options((url.path or "/mqtt") + (url.query and f"?{url.query}"))
+        if will:
+            client.will_set(will[0], will[1], retain=will[2])
+        address = str(url.hostname), settings.port, round(settings.keepalive)
+        await asyncio.to_thread(client.connect, *address, **self._options)
+        self._stream = client.stream
+        self._descriptor = self._stream.socket.fileno()
+        self._listen()
+        try:
+            await self._await_answer()
+        except BaseException as error:
+            self._close()
+            if isinstance(error, ConnectionResetError):
+                raise VersionError("the broker hung up; check the URL's scheme and port") from None
+            raise
+
+    async def subscribe(self, topics: list[str], qos: int) -> list[ReasonCode]:
+        self._answer = self._loop.create_future()
+        self._paho.subscribe([(topic, qos) for topic in topics])
+        codes: list[ReasonCode] = await self._await_answer()
+        return codes
+
+    def unsubscribe(self, topics: list[str]) -> None:
+        self._paho.unsubscribe(topics)
+
+    async def keep_alive(self) -> None:
+        while not (await asyncio.wait([self._lost], timeout=1))[0]:
+            self.poll()  # after a stall, the broker's answer may be waiting unread
+            self._paho.loop_misc()
+            self._flush()
+        raise self._lost.result()
+
+    async def leave(self) -> None:
+        """Says goodbye, if the broker is still there, and closes the socket."""
+        try:
+            self._paho.disconnect()
+            self._flush()
+            # Closing first could reset the connection, and discard what was just sent.
+            await asyncio.wait([self._lost], timeout=1)
+        finally:
+            self._close()
+
+    @property
+    def unsent(self) -> int:
+        return len(self._stream.unsent)
+
+    def publish(self, messages: Iterable[tuple[str, bytes]], *, retain: bool = False) -> None:
+        self._stream.write(messages, retain=retain)
+        self._flush()
+
+    def acknowledge(self) -> None:
+        """Acknowledges every message delivered so far."""
+        for packet in self._stream.unacknowledged:
+            self._paho.ack(packet, qos=1)
+        self._stream.unacknowledged.clear()
+        self._flush()
+
+    def rest(self, seconds: float) -> None:
+        """Leaves the socket unread for a moment, so that the next block is larger."""
+        if not self._resting and not self._lost.done():
+            self._resting = True
+            self._loop.remove_reader(self._descriptor)
+            self._loop.call_later(seconds, self._listen)
+
+    def poll(self) -> None:
+        """Delivers what has arrived."""
+        stream = self._stream
+        blocks = 0
+        while not self._lost.done():
+            if messages := stream.read(time.time()):
+                self._deliver(messages)
+            while stream.for_paho and self._paho.socket():
+                self._paho.loop_read()
+            if stream.failure:
+                self._lose(stream.failure)
+            blocks += 1
+            if not stream.buffered and (stream.drained or blocks >= _BLOCKS_AT_ONCE):
+                return
+
+    def _listen(self) -> None:
+        self._resting = False
+        if not self._lost.done():
+            self._loop.add_reader(self._descriptor, self.poll)
+
+    def _flush(self) -> None:
+        if self._lost.done():
+            return
+        self._stream.flush()
+        if self._stream.failure:
+            self._lose(self._stream.failure)
+        elif self._writing != bool(self._stream.unsent):
+            self._writing = not self._writing
+            if self._writing:
+                self._loop.add_writer(self._descriptor, self._flush)
+            else:
+                self._loop.remove_writer(self._descriptor)
+
+    async def _await_answer(self) -> Any:
+        self._flush()
+        either = [self._answer, self._lost]
+        await asyncio.wait(either, timeout=ANSWER_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
+        if self._answer.done():
+            return self._answer.result()
+        raise self._lost.result() if self._lost.done() else TimeoutError("the broker is silent")
+
+    def _answered(self, answer: object) -> None:
+        with contextlib.suppress(asyncio.InvalidStateError):
+            self._answer.set_result(answer)
+
+    def _on_connect(
+        self, _client: object, _data: object, flags: paho.ConnectFlags, code: ReasonCode, _: object
+    ) -> None:
+        if code == "Unsupported protocol version":
+            self._lose(VersionError("the broker does not speak this `mqtt.protocol`"))
+        elif code.is_failure:
+            self._lose(ConnectionRefusedError(f"the broker answered: {code}"))
+        else:
+            self.resumed = flags.session_present
+            self._answered(None)
+
+    def _on_disconnect(
+        self,
+        _client: object,
+        _data: object,
+        flags: paho.DisconnectFlags,
+        code: ReasonCode,
+        _: object,
+    ) -> None:
+        if flags.is_disconnect_packet_from_server:
+            self._lose(ConnectionResetError(f"the broker closed the connection: {code}"))
+        elif code == "Keep alive timeout":
+            self._lose(TimeoutError("the broker stopped answering"))
+        elif code.is_failure:
+            self._lose(VersionError("the answer was not MQTT; check the URL's scheme and port"))
+
+    def _lose(self, error: OSError) -> None:
+        if not self._lost.done():
+            self._lost.set_result(error)
+            self._loop.remove_reader(self._descriptor)
+            self._loop.remove_writer(self._descriptor)
+
+    def _close(self) -> None:
+        self._lose(ConnectionAbortedError())
+        self._stream.socket.close()
+
+
+def _properties(persistent: bool) -> Properties:
+    properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    if persistent:
+        properties.SessionExpiryInterval = _NEVER_EXPIRES
+        properties.ReceiveMaximum = _MOST_IN_FLIGHT
+    return properties

@@ -1,31 +1,68 @@
 """Reading a config file."""
 
+import os
+import re
 from pathlib import Path
-from typing import Any
 
-import msgspec
-import yaml
+from msgspec.structs import replace
 
-from softsensor.config.formula import Formula
+from softsensor.config.building import build
+from softsensor.config.document import ConfigError, Node, from_data, from_yaml
 from softsensor.config.root import Config
-from softsensor.config.values import Duration
 from softsensor.events import UsageError
+
+MAX_BYTES = 4 << 20
+SERVICE_CONFIGS, SERVICE_STATES = Path("/etc/softsensor"), Path("/var/lib/softsensor")
+
+_UNSEEN = {
+    rb"^ *\t": "is indented with a tab; use spaces",
+    rb"^[^#]*\xc2\xa0": "has a no-break space, as text from a web page may; type a plain space",
+}
 
 
 def load(path: Path) -> Config:
-    return parse(yaml.safe_load(path.read_bytes()), path.resolve().parent)
+    try:
+        with path.open("rb") as file:
+            source = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read the config {path}: {error.strerror}") from None
+    if len(source) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MB; is it the config?")
+    try:
+        folder = Path(os.path.abspath(path)).parent  # noqa: PTH100 (a link keeps its own folder)
+        return _config(from_yaml(source), folder, _default_state_dir(folder, path.stem))
+    except ConfigError as error:
+        line, problem = _unseen_cause(source, error.line or 1) or (error.line, error)
+        raise UsageError(f"{path}, line {line}: {problem}") from None
 
 
 def parse(document: object, folder: Path = Path()) -> Config:
     """A config from plain data. Relative paths start at `folder`."""
-
-    def build(kind: type, value: Any) -> object:
-        if kind is Duration:
-            return Duration.parse(value)
-        return Formula(str(value)) if kind is Formula else folder / value
-
     try:
-        config = msgspec.convert(document, Config, dec_hook=build)
-    except msgspec.ValidationError as error:
+        return _config(from_data(document), folder, folder / "state")
+    except ConfigError as error:
         raise UsageError(str(error)) from None
-    return msgspec.structs.replace(config, state_dir=(folder / config.state_dir).absolute())
+
+
+def _config(document: Node, folder: Path, state_dir: Path) -> Config:
+    config: Config = build(Config, document, (), folder)
+    stated = isinstance(document.value, dict) and "state_dir" in document.value
+    return config if stated else replace(config, state_dir=state_dir.absolute())
+
+
+def _default_state_dir(folder: Path, name: str) -> Path:
+    """A service's commands must find its state, whether or not systemd started them."""
+    if folder == SERVICE_CONFIGS:
+        return SERVICE_STATES / name
+    return Path(os.environ.get("STATE_DIRECTORY", "").partition(":")[0] or folder / "state")
+
+
+def _unseen_cause(source: bytes, line: int) -> tuple[int, str] | None:
+    """A character near the error that looks like a space, which would make any message puzzling."""
+    lines = source.splitlines()
+    for number in (line, line - 1, line + 1):
+        for pattern, problem in _UNSEEN.items():
+            is_json = source.lstrip().startswith(b"{")  # where tabs are allowed
+            if 0 < number <= len(lines) and not is_json and re.match(pattern, lines[number - 1]):
+                return number, f"this line {problem}"
+    return None

@@ -1,0 +1,84 @@
+"""`softsensor check`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from softsensor.config import Config, load
+from softsensor.events import FatalError
+
+if TYPE_CHECKING:
+    from softsensor.wire.survey import Arrival
+
+
+@click.command()
+@click.argument("config", type=click.Path(path_type=Path))
+@click.option("--connect", is_flag=True, help="Also listen to the broker, and say what arrives.")
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, 86400, min_open=True),
+    default=10,
+    show_default=True,
+    help="How long --connect listens.",
+)
+def check(config: Path, connect: bool, seconds: float) -> None:
+    """Validate a config."""
+    settings = load(config)
+    click.echo(f"{config} is valid.")
+    for name, sensor in settings.sensors.items():
+        click.echo(f"  sensor {name}, from {', '.join(sensor.tags)}")
+    click.echo(f"  broker {settings.mqtt.address}\n  state in {settings.state_dir}")
+    if connect:
+        _listen(settings, seconds)
+
+
+def _listen(config: Config, seconds: float) -> None:
+    from softsensor.daemon.mqtt import listen
+    from softsensor.wire.survey import examine
+
+    topics = list(dict.fromkeys(feed.topic for feed in (*config.measurements, *config.labs)))
+    click.echo(f"\nListening to {', '.join(topics)} for {seconds:g} s.")
+    messages = listen(config.mqtt, topics, seconds)
+    checkup = examine(config, messages)
+    width = max(len(arrival.name) for arrival in (*checkup.tags, *checkup.labs))
+    for heading, arrivals, silence in (
+        ("Tags", checkup.tags, "not arriving"),
+        ("Labs", checkup.labs, "none in this time"),
+    ):
+        click.echo(f"{heading}:")
+        for arrival in arrivals:
+            _echo(f"  {arrival.name:{width}}  {_describe(arrival, silence)}")
+    if checkup.refusals:
+        click.echo("Refused:")
+    for refusal in checkup.refusals:
+        _echo(f"  {refusal.count} × {refusal.topic}: {refusal.detail}")
+
+    if not messages:
+        raise FatalError(
+            "nothing arrived; check the topics and this user's right to read them, "
+            "or listen longer with --seconds"
+        )
+    if missing := sum(not arrival.count for arrival in checkup.tags):
+        raise FatalError(
+            f"{missing} of {len(checkup.tags)} tags gave no usable value; "
+            "if they report only on change, listen longer with --seconds"
+        )
+
+
+def _describe(arrival: Arrival, silence: str) -> str:
+    parts = [f"{arrival.count} arrived" if arrival.count else silence]
+    if arrival.last is not None:
+        parts[0] += f", last {arrival.last:g}"
+    if arrival.problem:
+        parts.append(arrival.problem)
+    if arrival.near:
+        parts.append(f"did you mean {' or '.join(arrival.near)}?")
+    return "; ".join(parts)
+
+
+def _echo(line: str) -> None:
+    """Names from a broker must not be able to steer the terminal."""
+    click.echo("".join(sign if sign.isprintable() else "?" for sign in line))

@@ -1,0 +1,35 @@
+"""`softsensor replay`"""
+
+from pathlib import Path
+
+import click
+
+from softsensor.cli.history import HistoryCommand, files_option
+from softsensor.config import load
+
+_WRITTEN = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command(cls=HistoryCommand)
+@click.argument("config", type=click.Path(path_type=Path))
+@files_option("--measurements", "CSV, Parquet or xlsx; wide or long.", required=True)
+@files_option("--labs", "The lab results. Default: they are in the measurement files.")
+@click.option("--output", type=_WRITTEN, help="Write every prediction to this CSV file.")
+@click.option("--report", type=_WRITTEN, help="Write a report to this HTML file.")
+@click.option(
+    "--save-state", is_flag=True, help="Keep what was learnt, so that `run` starts trained."
+)
+def replay(
+    config: Path,
+    measurements: tuple[Path, ...],
+    labs: tuple[Path, ...],
+    output: Path | None,
+    report: Path | None,
+    save_state: bool,
+) -> None:
+    """Run the sensors over history, as they would have run live."""
+    settings = load(config)
+
+    from softsensor.replay.backtest import Backtest
+
+    Backtest(config, measurements, labs or measurements, output, report, save_state).run(settings)

@@ -1,0 +1,42 @@
+"""Measurement cells as the engine takes them: a number, SILENT or BAD."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from softsensor.config.files import Decimal
+from softsensor.events import BAD, SILENT, label_code
+from softsensor.files.numbers import numbers
+from softsensor.files.spool import Values
+
+# What historians and spreadsheets write in place of a batch or grade name.
+_NO_LABEL = (
+    r"(?i)^(bad( input| data| quality)?|i/o timeout|comm fail|no data|no result|not connect(ed)?"
+    r"|shutdown|intf shut|scan off|pt created|configure|calc failed|error|n/a|nan|null"
+    r"|#(n/a|[a-z/0]+[!?])"
+    r"|\[-\d+\].*)$"
+)
+
+
+def measured(cells: pl.Series, decimal: Decimal) -> Values:
+    read = numbers(cells, decimal)
+    values = read.to_numpy(writable=True)
+    if not np.isfinite(values).all():
+        values[~read.is_finite().fill_null(True).to_numpy()] = BAD
+    return values
+
+
+def labelled(cells: pl.Series, check: Callable[[str], None]) -> Values:
+    """Batch or grade names as their codes. `check` sees each name once."""
+    cells = cells.str.strip_chars().fill_null("")
+    names = cells.unique()
+    codes = {}
+    for name, is_bad in zip(names, names.str.contains(_NO_LABEL), strict=True):
+        check(name)
+        codes[name] = BAD if is_bad else label_code(name) if name else SILENT
+    return (
+        cells.replace_strict(codes, return_dtype=pl.Float64)
+        .cast(pl.Float64)
+        .to_numpy(writable=True)
+    )

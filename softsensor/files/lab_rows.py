@@ -1,0 +1,189 @@
+"""Reading one table's labs, row by row."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import polars as pl
+
+from softsensor.config import Config
+from softsensor.events import Lab, UsageError
+from softsensor.files.grid import LINE
+from softsensor.files.lab_layout import LabLayout
+from softsensor.files.names import Names, fold, unguarded
+from softsensor.files.numbers import has_digit, number
+from softsensor.files.problems import Problems, SettingError, quoted
+from softsensor.files.times import DAY, SECOND
+
+_LIMITS: dict[str, Literal["<", ">"]] = {"<": "<", "≤": "<", ">": ">", "≥": ">"}
+_YES, _NO = ("true", "yes", "y", "x", "1", "1.0", "withdrawn"), ("", "false", "no", "n", "0", "0.0")
+_SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std ?dev|count|target"
+    r"|spec|summe|mittelwert)\b"
+)
+_REJECTED = re.compile(r"bad|uncertain|questionable|reject|cancel|invalid|void")
+
+Row = dict[str, Any]
+
+
+class LabRows:
+    def __init__(self, layout: LabLayout, config: Config, problems: Problems) -> None:
+        self._layout, self._table = layout, layout.table
+        self._config, self._problems = config, problems
+        self._decimal = self._table.decimal(list(set(layout.results.values())))
+
+    def __iter__(self) -> Iterator[Lab]:
+        for chunk in self._table.chunks() if self._layout.results else ():
+            chunk = self._wanted(chunk)
+            stamps = [each.read(chunk).to_struct(role) for role, each in self._layout.times.items()]
+            for row in chunk.with_columns(stamps).iter_rows(named=True):
+                for sensor in self._sensors(row):
+                    if lab := self._lab(sensor, row):
+                        yield lab
+
+    def _wanted(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        """Without the rows that are blank, or about something else."""
+        layout = self._layout
+        for column, wanted in layout.where.items():
+            cells = [cell for cell in chunk[column].drop_nulls().unique() if fold(cell) == wanted]
+            chunk = chunk.filter(pl.col(column).is_in(cells))
+        telling = {*layout.results.values(), layout.sensor, layout.extras.get("withdrawn")}
+        filled = [pl.col(column).str.strip_chars() != "" for column in telling if column]
+        chunk = chunk.filter(pl.any_horizontal(filled))
+        if layout.sensor and layout.sensors:
+            names = chunk[layout.sensor].drop_nulls().unique(maintain_order=True)
+            others = [name for name in names if name.strip() and fold(name) not in layout.sensors]
+            tags = Names(others)
+            measured = {name for tag in self._config.tags for name in tags.find(tag)}
+            for name in others:
+                if name not in measured:
+                    rows = chunk.filter(pl.col(layout.sensor) == name)
+                    what = f"A result for {quoted(name)}, which is not a sensor, was left out"
+                    self._problems.add(what, self._table.place(rows[LINE][0]), len(rows))
+            chunk = chunk.filter(~pl.col(layout.sensor).is_in(others).fill_null(False))
+        return chunk
+
+    def _sensors(self, row: Row) -> list[str]:
+        layout = self._layout
+        if not (layout.sensor and layout.sensors):
+            return [s for s, c in layout.results.items() if _text(row[c]) or self._withdrawn(row)]
+        if name := fold(row[layout.sensor] or ""):
+            return [layout.sensors[name]]
+        if row["sampled_at"]["time"] is None:
+            self._note("A row that is not a lab, such as units or totals, was left out", row)
+            return []
+        raise self._error(row, "the result has no sensor name; fill it in")
+
+    def _lab(self, sensor: str, row: Row) -> Lab | None:
+        text = unicodedata.normalize("NFKC", _text(row[self._layout.results[sensor]]))
+        censored = _LIMITS.get(text[:1])
+        digits = text[1:].lstrip("= ") if censored else text
+        value = number(digits, self._decimal) if has_digit(digits) else None
+        name, withdrawn = unguarded(self._extra(row, "id")) or None, self._withdrawn(row)
+
+        if row["sampled_at"]["time"] is None and not withdrawn:
+            labels = (fold(cell) for cell in row.values() if isinstance(cell, str))
+            undated = not has_digit(row["sampled_at"]["text"] or "")
+            if value is None or (undated and any(map(_SUMMARY.match, labels))):
+                self._note("A row that is not a lab, such as units or totals, was left out", row)
+                return None
+        if value is None and not withdrawn:
+            if has_digit(text):
+                self._table.check_encoding(text, self._table.place(row[LINE]))
+                raise self._error(
+                    row,
+                    f"the result {quoted(text)} for {sensor} is not a number; write it like 0.31 "
+                    "or <0.5, without a unit or remark",
+                )
+            self._note(
+                f"A lab for {sensor} has no result but {quoted(text)}, and was left out", row
+            )
+            return None
+        if not withdrawn and self._is_rejected(flag := self._extra(row, "quality")):
+            self._note(f"A lab for {sensor} is marked {quoted(flag)}, and was left out", row)
+            return None
+
+        sampled = self._time(row, "sampled_at", needed=not (withdrawn and name))
+        start = self._time(row, "sampled_from")
+        if start is not None and sampled is not None and start > sampled:
+            raise self._error(row, "the sample starts after it ends; correct one of the times")
+        reported = self._reported(sensor, row, sampled)
+        if withdrawn:
+            return Lab(sensor, sampled, None, reported, name, withdrawn=True)
+        return Lab(sensor, sampled, value, reported, name, start, censored)
+
+    def _time(self, row: Row, role: str, needed: bool = False) -> float | None:
+        stamp = row.get(role)
+        if stamp is None:
+            return None
+        if stamp["time"] is None:
+            if needed or has_digit(stamp["text"] or ""):
+                raise self._layout.times[role].unreadable(row[LINE], stamp["text"])
+            return None
+        if stamp["other"] != stamp["time"]:
+            self._note(
+                "A lab's time is in the hour that the clocks repeated, so may be 1 h off", row
+            )
+        if role != "reported_at":
+            if stamp["date_only"]:
+                self._note(
+                    "A sample has a date but no time of day, and was placed at midnight", row
+                )
+            return float(stamp["time"] / SECOND)
+        # Where the time of reporting is in doubt, the later one cannot flatter the replay.
+        if stamp["date_only"] and not row["sampled_at"]["date_only"]:
+            self._note(
+                "A result has a date but no time of day, and counts from that day's end", row
+            )
+            return float((stamp["other"] + DAY) / SECOND)
+        return float(stamp["other"] / SECOND)
+
+    def _reported(self, sensor: str, row: Row, sampled: float | None) -> float:
+        reported = self._time(row, "reported_at")
+        if reported is not None and (sampled is None or reported >= sampled):
+            return reported
+        if sampled is None:
+            raise self._error(row, "the withdrawal has no time; give its `reported_at`")
+        where = self._table.place(row[LINE])
+        if "reported_at" not in row:
+            problem = (
+                f"{self._table.grid.name} does not say when results were reported. Name that "
+                "column in `files.labs.columns.reported_at` if there is one"
+            )
+        elif reported is None:
+            problem = f"{where}: the result has no time of reporting. Fill it in if it is known"
+        else:
+            problem = f"{where}: the result is reported before its sample. Correct it if you can"
+        delay = self._config.files.labs.delays.get(sensor, self._config.lab_delay)
+        if delay is None:
+            raise SettingError(
+                problem, "lab_delay", "the usual time from sample to result, such as 2h"
+            )
+        if "reported_at" in row:
+            self._note("A lab has no usable time of reporting, so `lab_delay` was applied", row)
+        return round(sampled + delay, 6)
+
+    def _withdrawn(self, row: Row) -> bool:
+        flag = self._extra(row, "withdrawn")
+        if flag.lower() not in _YES + _NO and row["sampled_at"]["time"] is not None:
+            raise self._error(row, f"`withdrawn` is {quoted(flag)}; write true, or leave it empty")
+        return flag.lower() in _YES
+
+    def _is_rejected(self, flag: str) -> bool:
+        if stated := self._table.settings.good_quality:
+            return fold(flag) not in ("", *map(fold, stated))
+        return bool(_REJECTED.match(flag.lower()))
+
+    def _extra(self, row: Row, role: str) -> str:
+        return _text(row[self._layout.extras[role]]) if role in self._layout.extras else ""
+
+    def _note(self, what: str, row: Row) -> None:
+        self._problems.add(what, self._table.place(row[LINE]))
+
+    def _error(self, row: Row, problem: str) -> UsageError:
+        return UsageError(f"{self._table.place(row[LINE])}: {problem}")
+
+
+def _text(cell: str | None) -> str:
+    return (cell or "").strip()

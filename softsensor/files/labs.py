@@ -1,0 +1,67 @@
+"""Lab files as labs. A row with a result is read, reported as a problem, or stops the reading."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+from softsensor.config import Config
+from softsensor.config.files import LabFiles
+from softsensor.config.hints import listed
+from softsensor.events import Lab
+from softsensor.files.lab_layout import LabLayout, lab_layout
+from softsensor.files.lab_rows import LabRows
+from softsensor.files.opening import open_tables
+from softsensor.files.problems import Problems
+
+MANY_REPEATS = 50
+
+
+def read_labs(paths: Sequence[Path], config: Config, problems: Problems) -> list[Lab]:
+    """The configured sensors' labs, in the order in which they were reported."""
+    sensors = list(config.sensors)
+    understand = partial(lab_layout, wanted=sensors)
+    layouts = open_tables(paths, config.files.labs, config.timezone, sensors, understand, problems)
+    _check_sensors(layouts, config, problems)
+    labs = [lab for each in layouts for lab in _without_repeats(each, config, problems)]
+    for sensor in sorted(set(sensors) - {lab.sensor for lab in labs}):
+        problems.add(f"There is no lab result for {sensor}")
+    return sorted(labs, key=lambda lab: lab.reported_at or 0.0)
+
+
+def properties_in(paths: Sequence[Path], settings: LabFiles, zone: str | None) -> list[str]:
+    """Every name that the files offer as a lab property."""
+    layouts = open_tables(paths, settings, zone, (), partial(lab_layout, wanted=()), Problems())
+    return list(dict.fromkeys(name for each in layouts for name in each.present))
+
+
+def _check_sensors(layouts: list[LabLayout], config: Config, problems: Problems) -> None:
+    present = list(dict.fromkeys(name for each in layouts for name in each.present))
+    by_rows = [each for each in layouts if each.sensor]
+    if not any(each.results for each in layouts) and (present or not by_rows):
+        files = listed((each.table.grid.name for each in layouts), 3)
+        raise layouts[0].table.absent(list(config.sensors), present, files)
+    for each in layouts:
+        if each.present and not each.results:
+            problems.add(f"None of the sensors' labs is in {each.table.grid.name}")
+
+
+def _without_repeats(layout: LabLayout, config: Config, problems: Problems) -> Iterator[Lab]:
+    """A historian repeats a lab's value on every row until the next: those are not new labs."""
+    by_sensor: dict[str, list[Lab]] = {}
+    for lab in LabRows(layout, config, problems):
+        by_sensor.setdefault(lab.sensor, []).append(lab)
+    choice = config.files.labs.repeats
+    for sensor, labs in by_sensor.items():
+        ordered = sorted(labs, key=lambda lab: lab.sampled_at or 0.0)
+        changes = ordered[:1] + [b for a, b in pairwise(ordered) if a.value != b.value]
+        repeats = len(labs) - len(changes)
+        looks_held = repeats > max(MANY_REPEATS, 4 * len(changes))
+        if choice is None and looks_held and "reported_at" not in layout.times:
+            raise layout.table.needs(
+                f"{layout.table.grid.name}: {repeats:,} of {len(labs):,} results for {sensor} "
+                "repeat the one before",
+                "repeats",
+                "drop if the export holds each result until the next, or keep if all are real",
+            )
+        yield from changes if choice == "drop" else labs

@@ -1,0 +1,99 @@
+"""Measurement files as one history in time order."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from softsensor.config import Config
+from softsensor.config.files import MeasurementFiles
+from softsensor.config.hints import listed
+from softsensor.events import Block, UsageError
+from softsensor.files.grid import LINE
+from softsensor.files.layout import Layout, layout
+from softsensor.files.lines import joined_by_lines
+from softsensor.files.opening import open_tables
+from softsensor.files.problems import Problems
+from softsensor.files.series import Series
+from softsensor.files.spool import Spool
+from softsensor.files.times import SECOND
+
+
+class History:
+    """Readings from `start` to `end`. They wait on disk, and can be gone through many times."""
+
+    def __init__(
+        self, tags: Sequence[str], sloped: Collection[str], spool: Spool, problems: Problems
+    ) -> None:
+        assert spool.span
+        self.tags = tuple(tags)
+        self.start, self.end = (time / SECOND for time in spool.span)
+        self._sloped = [column for column, tag in enumerate(tags) if tag in sloped]
+        self._spool, self._problems = spool, problems
+
+    def blocks(self) -> Iterator[Block]:
+        spool = self._spool
+        blocks = joined_by_lines(spool.blocks, self._sloped) if self._sloped else spool.blocks()
+        for time, values in blocks:
+            yield Block(time / SECOND, self.tags, values)
+        what = "A tag has two different values for one time, and the later in the files was used"
+        self._problems.add(what, count=spool.conflicts)
+
+
+@contextmanager
+def read_measurements(
+    paths: Sequence[Path],
+    config: Config,
+    problems: Problems,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Iterator[History]:
+    """The configured tags' history. `progress` is told the place that the reading has reached."""
+    settings, tags = config.files.measurements, config.tags
+    layouts = _layouts(paths, settings, config.timezone, tags, problems)
+    _check_tags(layouts, tags, problems)
+    index = {tag: column for column, tag in enumerate(tags)}
+    with closing(Spool(len(tags))) as spool:
+        for each in layouts:
+            parts = [Series(part, index, config.text_tags, spool, problems) for part in each.parts]
+            for chunk in each.table.chunks() if parts else ():
+                for series in parts:
+                    series.add(chunk)
+                progress(each.table.place(chunk[LINE].last()))
+            for series in parts:
+                series.finish()
+        if spool.span is None:
+            raise UsageError(
+                f"{listed(paths)}: no row has both a time and a measurement; check the export"
+            )
+        sloped: set[str] = set()
+        if settings.between_points == "line":
+            sloped = set(tags) - config.text_tags - set(settings.stepped)
+        yield History(tags, sloped, spool, problems)
+
+
+def tags_in(paths: Sequence[Path], settings: MeasurementFiles, zone: str | None) -> list[str]:
+    """Every name that the files offer as a tag."""
+    layouts = _layouts(paths, settings, zone, (), Problems())
+    return list(dict.fromkeys(name for each in layouts for name in each.present))
+
+
+def _layouts(
+    paths: Sequence[Path],
+    settings: MeasurementFiles,
+    zone: str | None,
+    tags: Collection[str],
+    problems: Problems,
+) -> list[Layout]:
+    return open_tables(paths, settings, zone, tags, partial(layout, wanted=tags), problems)
+
+
+def _check_tags(layouts: list[Layout], tags: Sequence[str], problems: Problems) -> None:
+    found = {tag for each in layouts for tag in each.found}
+    if missing := [tag for tag in tags if tag not in found]:
+        present = dict.fromkeys(name for each in layouts for name in each.present)
+        unused = [name for name in present if name not in found]
+        files = listed((each.table.grid.name for each in layouts), 3)
+        raise layouts[0].table.absent(missing, unused or list(present), files)
+    for each in layouts:
+        if not each.found:
+            problems.add(f"None of the configured tags is in {each.table.grid.name}")

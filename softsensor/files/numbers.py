@@ -1,0 +1,77 @@
+"""Numbers as people and spreadsheets write them."""
+
+import math
+import re
+import unicodedata
+
+import polars as pl
+
+from softsensor.config.files import Decimal
+
+# 1.234 and 1,234 may hold a decimal mark or a thousands mark. Every other number shows which.
+AMBIGUOUS = r"^[^\d.,]{0,3}[1-9]\d{0,2}[.,]\d{3}[^\d.,]?$"
+_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_GROUPED = r"(?:\d*|[1-9]\d{{0,2}}(?:[{} ']\d{{2,3}})*[{} ']\d{{3}})"
+_SHAPES: dict[Decimal, re.Pattern[str]] = {
+    "point": re.compile(rf"[+-]?{_GROUPED.format(',', ',')}(?:\.\d*)?(?:[eE][+-]?\d+)?"),
+    "comma": re.compile(rf"[+-]?{_GROUPED.format('.', '.')}(?:,\d*)?(?:[eE][+-]?\d+)?"),
+}
+_PLAIN = {
+    "point": str.maketrans("", "", ", '"),
+    "comma": str.maketrans(",", ".", ". '"),
+}
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def number(cell: str, decimal: Decimal) -> float | None:
+    """The cell's finite number. `decimal` decides only where both marks would make sense."""
+    text = unicodedata.normalize("NFKC", cell).translate(_SIGNS).strip()
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
+    if not has_digit(text):
+        return _TRUTH.get(text.lower())
+    for mark in sorted(_SHAPES, key=lambda mark: mark != decimal):
+        if len(text) < 400 and _SHAPES[mark].fullmatch(text):
+            try:
+                value = float(text.translate(_PLAIN[mark]))
+            except ValueError:
+                return None
+            return value if math.isfinite(value) else None
+    return None
+
+
+def numbers(cells: pl.Series, decimal: Decimal) -> pl.Series:
+    """`number` for a whole column: null for an empty cell, and NaN for one that is no number."""
+    plain = cells
+    if decimal == "comma":  # swapped, so that a cell with a point takes the careful path below
+        plain = cells.str.replace_many([",", "."], [".", ","])
+    values = plain.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        rows = (values.is_null() & cells.is_not_null()).arg_true()
+        odd = cells.gather(rows)
+        read = {cell: _or_nan(cell, decimal) for cell in odd.unique()}
+        values = values.scatter(rows, odd.replace_strict(read, return_dtype=pl.Float64))
+    return values
+
+
+def decimal_marks(cells: pl.Series) -> set[Decimal]:
+    """The marks that these cells prove to be decimal marks."""
+    telling = cells.filter(~cells.str.contains(AMBIGUOUS))
+    proofs: dict[Decimal, str] = {
+        "point": r"^[^\d.,]{0,3}[\d, ']*\.\d+\s*$|^\d{1,3}(,\d{3}){2,}$",
+        "comma": r"^[^\d.,]{0,3}[\d.\s']*,\d+([eE][+-]?\d+)?\s*$|^\d{1,3}(\.\d{3}){2,}$",
+    }
+    return {mark for mark, proof in proofs.items() if telling.str.contains(proof).any()}
+
+
+def has_digit(text: str) -> bool:
+    return any(character.isdigit() for character in text)
+
+
+def _or_nan(cell: str, decimal: Decimal) -> float | None:
+    if not cell.strip():
+        return None
+    value = number(cell, decimal)
+    return math.nan if value is None else value

@@ -1,0 +1,78 @@
+"""From paths to tables, whatever their format."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from softsensor.config.files import LabFiles, MeasurementFiles
+from softsensor.events import UsageError
+from softsensor.files.csv_file import csv_grid
+from softsensor.files.grid import Grid
+from softsensor.files.problems import Problems
+from softsensor.files.table import MissingError, Table
+from softsensor.files.typed_files import parquet_grid, workbook_grids
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+
+T = TypeVar("T")
+
+
+def open_tables(
+    paths: Iterable[Path],
+    settings: MeasurementFiles | LabFiles,
+    zone: str | None,
+    wanted: Collection[str],
+    understand: Callable[[Table], T],
+    problems: Problems,
+) -> list[T]:
+    """What `understand` makes of each table. Sheets that are about something else are left out."""
+    clues = [settings.names.get(name, name) for name in wanted]
+    for given in settings.columns.values():
+        clues += [given] if isinstance(given, str) else given
+    files = [
+        [Table(grid, settings, zone) for grid in _grids(path, settings, clues)]
+        for path in dict.fromkeys(paths)
+    ]
+    exports = defaultdict(list)
+    for table in (table for tables in files for table in tables):
+        table.export = exports[tuple(table.grid.headings)]
+        table.export.append(table)
+
+    understood: list[T] = []
+    for tables in files:
+        failures = {}
+        for table in tables:
+            try:
+                understood.append(understand(table))
+            except MissingError as error:
+                failures[table] = error
+        if len(failures) == len(tables):
+            raise failures[tables[0]]
+        for table in failures:
+            kind = table.section.removeprefix("files.")
+            problems.add(f"No {kind} were recognised in {table.grid.name}")
+    return understood
+
+
+def _grids(path: Path, settings: MeasurementFiles | LabFiles, clues: list[str]) -> list[Grid]:
+    try:
+        if path.stat().st_size == 0 or not path.is_file():
+            raise UsageError(f"{path} is empty or not a regular file; export it again to a file")
+        if path.suffix.lower() in PARQUET:
+            return [parquet_grid(path)]
+        if path.suffix.lower() in WORKBOOKS:
+            grids = workbook_grids(path, settings.sheet, clues)
+        else:
+            grids = [grid] if (grid := csv_grid(path, settings.encoding, clues)) else []
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
+    except UnicodeError:
+        raise UsageError(f"{path} is not {settings.encoding} text; correct `encoding`") from None
+    if not grids:
+        raise UsageError(
+            f"{path} has no row of headings, such as time,TI101,FI102; it must be CSV (cells "
+            "parted by commas, semicolons, tabs or bars), a workbook (.xlsx) or Parquet (.parquet)"
+        )
+    return grids

@@ -1,0 +1,159 @@
+"""Reading one table's measurements, chunk by chunk, into the spool."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from softsensor.events import BAD
+from softsensor.files import cells
+from softsensor.files.daylight import second_pass
+from softsensor.files.grid import LINE
+from softsensor.files.layout import Long, Wide
+from softsensor.files.names import fold
+from softsensor.files.numbers import has_digit, number
+from softsensor.files.problems import Problems, quoted
+from softsensor.files.spool import Indices, Spool, Times, Values
+from softsensor.files.times import DAY
+
+
+@dataclass
+class _Rows:
+    """Some tags' values, in the file's order."""
+
+    tags: tuple[str, ...]
+    time: Times
+    other: Times  # differs from `time` in the hour that the clocks repeat
+    values: Values
+
+    def only(self, rows: NDArray[np.bool_] | Indices) -> "_Rows":
+        return _Rows(self.tags, self.time[rows], self.other[rows], self.values[rows])
+
+
+class Series:
+    """Reads one part of a layout."""
+
+    def __init__(
+        self,
+        part: Wide | Long,
+        index: Mapping[str, int],
+        text_tags: Collection[str],
+        spool: Spool,
+        problems: Problems,
+    ) -> None:
+        self._part, self._table = part, part.stamps.table
+        self._index, self._text_tags = index, text_tags
+        self._spool, self._problems = spool, problems
+        self._repeated: dict[tuple[tuple[str, ...], int], list[_Rows]] = {}
+        self._direction: Counter[tuple[str, ...]] = Counter()
+        if isinstance(part, Long):
+            numeric = [part.value]
+        else:
+            numeric = [column for tag, column in part.columns.items() if tag not in text_tags]
+        self._decimal = self._table.decimal(numeric)
+
+    def add(self, chunk: pl.DataFrame) -> None:
+        part = self._part
+        for rows in self._long(chunk, part) if isinstance(part, Long) else self._wide(chunk, part):
+            self._direction[rows.tags] += int(np.sign(np.diff(rows.time)).sum())
+            twice = rows.time != rows.other
+            for day in np.unique(rows.time[twice] // DAY):
+                held = rows.only(twice & (rows.time // DAY == day))
+                self._repeated.setdefault((rows.tags, day), []).append(held)
+            self._keep(rows.only(~twice) if twice.any() else rows)
+
+    def finish(self) -> None:
+        """Places the rows of repeated hours, now that the file's direction is known."""
+        name = self._table.grid.name
+        for (tags, _), pieces in self._repeated.items():
+            step = -1 if self._direction[tags] < 0 else 1
+            time, other, values = (
+                np.concatenate([getattr(piece, field) for piece in pieces])[::step]
+                for field in ("time", "other", "values")
+            )
+            second = second_pass(time)
+            if second is None:
+                what = "Unsorted rows in the hour when the clocks went back were left out"
+                self._problems.add(what, name, len(time))
+                continue
+            if not second.any():
+                what = (
+                    "The hour when the clocks went back is there once, and was read as summer time"
+                )
+                self._problems.add(what, name)
+            self._keep(_Rows(tags, np.where(second, other, time), other, values))
+
+    def _keep(self, rows: _Rows) -> None:
+        self._spool.add(rows.time, np.array([self._index[tag] for tag in rows.tags]), rows.values)
+
+    def _wide(self, chunk: pl.DataFrame, part: Wide) -> Iterator[_Rows]:
+        chunk, time, other = self._timed(chunk, list(part.columns.values()))
+        values = np.empty((len(chunk), len(part.columns)), order="F")
+        for index, (tag, column) in enumerate(part.columns.items()):
+            bad = part.qualities[tag].bad(chunk) if tag in part.qualities else None
+            values[:, index] = self._values(tag, chunk[column], chunk[LINE], bad)
+        yield _Rows(tuple(part.columns), time, other, values)
+
+    def _long(self, chunk: pl.DataFrame, part: Long) -> Iterator[_Rows]:
+        names = chunk[part.tag].drop_nulls().unique()
+        tags = {name: part.tags[fold(name)] for name in names if fold(name) in part.tags}
+        nameless = chunk.filter(pl.col(part.tag).is_null() & pl.col(part.value).is_not_null())
+        if len(nameless):
+            where = self._table.place(nameless[LINE][0])
+            self._problems.add("A value without a tag was left out", where, len(nameless))
+        if not tags:
+            return
+        chunk = chunk.filter(pl.col(part.tag).is_in(list(tags)))
+        chunk, time, other = self._timed(chunk, [part.value])
+        readings = pl.DataFrame(
+            {
+                "tag": chunk[part.tag].replace(tags),
+                "cell": chunk[part.value],
+                LINE: chunk[LINE],
+                "time": time,
+                "other": other,
+            }
+        ).with_columns(bad=part.quality.bad(chunk) if part.quality else False)
+        for rows in readings.partition_by("tag"):
+            tag = rows["tag"][0]
+            values = self._values(tag, rows["cell"], rows[LINE], rows["bad"])
+            yield _Rows((tag,), rows["time"].to_numpy(), rows["other"].to_numpy(), values[:, None])
+
+    def _timed(self, chunk: pl.DataFrame, columns: list[str]) -> tuple[pl.DataFrame, Times, Times]:
+        """The rows that have a time. Blank rows, units and totals have none."""
+        stamps = self._part.stamps.read(chunk)
+        timed = stamps["time"].is_not_null()
+        if not timed.all():
+            timeless = chunk.select(LINE, *columns).with_columns(stamps["text"]).filter(~timed)
+            filled = pl.any_horizontal(pl.col(*columns, "text").str.strip_chars() != "")
+            for line, *row, text in timeless.filter(filled).iter_rows():
+                has_numbers = any(number(cell or "", self._decimal) is not None for cell in row)
+                if has_numbers and has_digit(text or ""):
+                    raise self._part.stamps.unreadable(line, text)
+                what = "A row without a time, such as units or totals, was left out"
+                self._problems.add(what, self._table.place(line))
+            chunk, stamps = chunk.filter(timed), stamps.filter(timed)
+        return chunk, stamps["time"].to_numpy(), stamps["other"].to_numpy()
+
+    def _values(self, tag: str, text: pl.Series, lines: pl.Series, bad: pl.Series | None) -> Values:
+        table = self._table
+        if tag in self._text_tags:
+            where = f"{table.grid.name}: a value of {tag}"
+            values = cells.labelled(text, lambda name: table.check_encoding(name, where))
+        else:
+            values = cells.measured(text, self._decimal)
+        if len(rows := np.flatnonzero(values == BAD)):
+            garbled = text.gather(rows).filter(text.gather(rows).str.contains(r"\d�|�\d"))
+            table.check_encoding("".join(garbled.head(1)), f"{table.grid.name}: a value of {tag}")
+            where = f"{quoted(text[int(rows[0])])} in {table.place(lines[int(rows[0])])}"
+            self._problems.add(
+                f"{tag} has an unreadable value, which counts as bad", where, len(rows)
+            )
+        if bad is not None and len(flagged := bad.arg_true()):
+            values[flagged.to_numpy()] = BAD
+            where = table.place(lines[flagged[0]])
+            self._problems.add(f"{tag} is not of good quality", where, len(flagged))
+        return values

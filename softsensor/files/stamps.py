@@ -1,0 +1,148 @@
+"""A table's column of times: finding it, and reading it as UTC."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+
+import polars as pl
+
+from softsensor.config.files import DateOrder
+from softsensor.events import UsageError
+from softsensor.files import times
+from softsensor.files.grid import LINE
+from softsensor.files.numbers import has_digit
+from softsensor.files.problems import SettingError, quoted
+from softsensor.files.table import Column, Table
+
+_UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+−-])")
+
+
+class Stamps:
+    """One column, or a date column and a time of day."""
+
+    def __init__(self, table: Table, role: str, columns: Sequence[Column]) -> None:
+        self.table, self.role, self.columns = table, role, tuple(columns)
+        heading = " ".join(table.headings[column] for column in columns)
+        self._zone = "UTC" if _UTC_HEADING.search(heading) else table.zone
+        self._order = cache(self._find_order)
+
+    @classmethod
+    def headed(cls, table: Table, role: str, taken: Collection[Column] = ()) -> "Stamps | None":
+        """The column whose heading suits the role."""
+        candidates = table.candidates(role, taken)
+        if role in table.given:
+            return cls(table, role, candidates[:2])
+        clocks = [column for column in candidates if _is_clock(table, column)]
+        dates = [column for column in candidates if column not in clocks]
+        date = next((column for column in dates if _is_date(table, column)), None)
+        return cls.at(table, role, date or dates[0], clocks) if dates else None
+
+    @classmethod
+    def at(cls, table: Table, role: str, date: Column, clocks: Sequence[Column] = ()) -> "Stamps":
+        """The date column, with the time of day from another if it has none of its own."""
+        if table.sample[date].str.contains(r":\d?[1-9]|[1-9]\d?:").any():
+            return cls(table, role, [date])
+        beside = str(int(date) + 1)
+        if beside in table.headings and _is_clock(table, beside):
+            return cls(table, role, [date, beside])
+        return cls(table, role, [date, *clocks[:1]])
+
+    def read(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        """The columns `text`, `time` (microseconds, or null), `date_only` and `other`.
+
+        In the hour that repeats when clocks go back, `time` is its first pass and `other` its
+        second. Elsewhere they are equal.
+        """
+        text = self._text(chunk)
+        read = times.parse(text, self._order).with_columns(
+            text=text, local=pl.col("local") & pl.col("time").is_not_null()
+        )
+
+        def first(rows: pl.Series) -> str:
+            row = rows.arg_true()[0]
+            return f"{self.table.place(chunk[LINE][row])}: {quoted(text[row])}"
+
+        if not read["local"].any():
+            return read.with_columns(other="time")
+        if self._zone is None:
+            raise SettingError(
+                f"{first(read['local'])} has no time zone",
+                "timezone",
+                "the zone of that clock, such as Europe/Berlin or UTC",
+            )
+        wall = pl.col("time").cast(pl.Datetime("us")).dt
+        early, late = (
+            wall.replace_time_zone(self._zone, ambiguous=which, non_existent="null").dt.epoch("us")
+            for which in ("earliest", "latest")
+        )
+        read = read.with_columns(
+            time=pl.when("local").then(early).otherwise("time"),
+            other=pl.when("local").then(late).otherwise("time"),
+        )
+        if (skipped := read["local"] & read["time"].is_null()).any():
+            raise self.table.needs(
+                f"{first(skipped)} never was in {self._zone}, where the clocks skipped that hour. "
+                "Correct it, unless this clock ignores daylight saving",
+                "timezone",
+                "a fixed zone in that case, such as UTC, or Etc/GMT-1 for one hour ahead of it",
+            )
+        return read
+
+    def unreadable(self, line: int, text: str | None) -> UsageError:
+        table, order = self.table, self.table.settings.date_order
+        table.check_encoding(text or "", table.place(line))
+        return UsageError(
+            f"{table.place(line)}: {quoted(text)} under {quoted(table.headings[self.columns[0]])} "
+            f"is not a date and time{f' in the order {order}' if order else ''}; write it like "
+            f"2026-01-31 14:30:00, or name the right column in "
+            f"`{table.section}.columns.{self.role}`"
+        )
+
+    def _text(self, chunk: pl.DataFrame) -> pl.Series:
+        if len(self.columns) == 1:
+            return chunk[self.columns[0]]
+        date = pl.col(self.columns[0]).str.replace(r"[ T]00:00(:00(\.0+)?)?\s*$", "")
+        joined = pl.concat_str(date, pl.col(self.columns[1]), separator=" ", ignore_nulls=True)
+        return chunk.select(joined).to_series()
+
+    def _find_order(self) -> DateOrder:
+        """The one order in which all the dates of this export make sense."""
+        if self.table.settings.date_order:
+            return self.table.settings.date_order
+        left, doubtful = set(times.ORDERS), None
+        for table in dict.fromkeys([self.table, *self.table.export]):
+            for chunk in table.chunks():
+                possible, example = times.possible_orders(chunk[self.columns[0]])
+                left, doubtful = left & possible, doubtful or example
+                if len(left) == 1:
+                    return left.pop()
+                if not left:
+                    raise UsageError(
+                        f"{table.grid.name}: some dates start with the day and some with the "
+                        "month; write them all in one way, such as 2026-01-31"
+                    )
+            if doubtful is None:
+                return min(left)
+        raise self.table.needs(
+            f"{self.table.grid.name}: dates such as {quoted(doubtful)} have more than one meaning",
+            "date_order",
+            " or ".join(sorted(left)) + " (the order of day, month and year)",
+        )
+
+
+def date_columns(table: Table, taken: Collection[Column] = ()) -> list[Column]:
+    """The columns that hold dates, whatever their headings."""
+    return [column for column in table.headings if column not in taken and _is_date(table, column)]
+
+
+def _is_date(table: Table, column: Column) -> bool:
+    return _mostly(table.sample[column], times.looks_like_time)
+
+
+def _is_clock(table: Table, column: Column) -> bool:
+    return _mostly(table.sample[column], times.CLOCK_ONLY.match)
+
+
+def _mostly(cells: pl.Series, test: Callable[[str], object]) -> bool:
+    telling = [cell for cell in cells.drop_nulls().head(20) if has_digit(cell)]
+    return 2 * sum(bool(test(cell)) for cell in telling) > len(telling)

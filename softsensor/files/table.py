@@ -1,0 +1,178 @@
+"""A grid with the user's settings: which column is which, and which mark is the decimal."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+
+import polars as pl
+
+from softsensor.config.files import Decimal, LabFiles, MeasurementFiles
+from softsensor.config.hints import listed, nearest
+from softsensor.files import numbers
+from softsensor.files.grid import LINE, Grid
+from softsensor.files.headings import HEAD_ROWS
+from softsensor.files.names import ROLES, Names, fold, word
+from softsensor.files.problems import SettingError, quoted
+
+Column = str  # a column of a chunk
+
+
+class MissingError(SettingError):
+    """The table lacks the columns for the job. In a workbook, another sheet may have them."""
+
+
+class Table:
+    def __init__(self, grid: Grid, settings: MeasurementFiles | LabFiles, zone: str | None) -> None:
+        self.grid, self.settings, self.zone = grid, settings, settings.timezone or zone
+        self.section = _section(settings)
+        self.headings = {str(index): heading for index, heading in enumerate(grid.headings)}
+        self.export = [self]  # all the tables with these headings, which are spelt alike
+        self.given = {
+            str(role): (names,) if isinstance(names, str) else names
+            for role, names in settings.columns.items()
+        }
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        return self.grid.chunks()
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first rows."""
+        empty = pl.DataFrame(schema={**dict.fromkeys(self.headings, pl.String), LINE: pl.Int64})
+        return next(self.chunks(), empty).head(HEAD_ROWS).rechunk()
+
+    def place(self, line: int) -> str:
+        return f"{self.grid.name}, {self.grid.line_word} {line}"
+
+    def needs(self, problem: str, key: str, example: str) -> SettingError:
+        return SettingError(problem, f"{self.section}.{key}", example)
+
+    def check_encoding(self, text: str, where: str) -> None:
+        if "�" in text or "\0" in text:
+            raise encoding_error(where, self.settings)
+
+    def headed(self, heading: str) -> Column:
+        """The column that a setting names."""
+        found = Names(self.headings.values()).find(heading)
+        if len(found) == 1:
+            return next(column for column, name in self.headings.items() if name == found[0])
+        self.check_encoding("".join(self.grid.headings), self.grid.name)
+        raise MissingError(
+            f"{self.grid.name} has {len(found) or 'no'} columns headed {heading!r}",
+            self.section,
+            f"name one of {listed(map(quoted, self.grid.headings))}",
+        )
+
+    def lacks(self, role: str, what: str) -> SettingError:
+        """The error for a column that could not be found."""
+        if "\0" in "".join(self.grid.headings):
+            return encoding_error(self.grid.name, self.settings)
+        return MissingError(
+            f"{self.grid.name}: it is not clear which column holds {what}",
+            f"{self.section}.columns.{role}",
+            f"its heading (found {listed(map(quoted, self.grid.headings))})",
+        )
+
+    def candidates(self, role: str, taken: Collection[Column] = ()) -> list[Column]:
+        """The columns whose headings suit a role, best first."""
+        if role in self.given:
+            return [self.headed(heading) for heading in self.given[role]]
+        words = {
+            column: word(name) for column, name in self.headings.items() if column not in taken
+        }
+        suited = [column for column in words if words[column] in ROLES[role]]
+        return sorted(suited, key=lambda column: ROLES[role].index(words[column]))
+
+    def column(self, role: str, taken: Collection[Column] = ()) -> Column | None:
+        return next(iter(self.candidates(role, taken)), None)
+
+    def name_column(
+        self, role: str, wanted: Iterable[str], taken: Collection[Column]
+    ) -> Column | None:
+        """The column of tag or sensor names: one that shows a wanted name, or is headed so."""
+        candidates = self.candidates(role, taken)
+        others = [] if role in self.given else [c for c in self.headings if c not in taken]
+        for column in candidates + others:
+            names = Names(self.sample[column].drop_nulls().unique())
+            telling = [name for name in wanted if column in candidates or not name.isdigit()]
+            if any(map(names.find, telling)):
+                return column
+        return next(iter(candidates), None)
+
+    def match(self, wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
+        """This table's name for each of the config's names that it has."""
+        spelt = {name: self.settings.names.get(name, name) for name in wanted}
+        names, claimed, found = Names(present), set(spelt.values()), {}
+        for name, spelling in spelt.items():
+            matches = [m for m in names.find(spelling) if m == spelling or m not in claimed]
+            if len(matches) > 1:
+                raise self.needs(
+                    f"{self.grid.name}: {name} could be any of {listed(map(quoted, matches))}",
+                    f"names.{name}",
+                    "the right one" if len(set(matches)) > 1 else "a heading that stands only once",
+                )
+            if matches:
+                found[name] = matches[0]
+        return found
+
+    def match_rows(
+        self, wanted: Collection[str], column: Column
+    ) -> tuple[dict[str, str], list[str]]:
+        """The config's name for the folded names in a column, and the names that were seen."""
+        spelt = {fold(self.settings.names.get(name, name)) for name in wanted}
+        seen: dict[str, str] = {}
+        for chunk in self.chunks():
+            for name in chunk[column].drop_nulls().unique(maintain_order=True):
+                seen.setdefault(fold(name), name.strip())
+            if spelt and spelt <= seen.keys():
+                break
+        seen.pop("", None)
+        found = self.match(wanted, seen.values())
+        return {fold(spelling): name for name, spelling in found.items()}, list(seen.values())
+
+    def absent(self, names: Sequence[str], present: Collection[str], files: str) -> SettingError:
+        """The error for configured names that the files lack."""
+        name, others = names[0], f", nor {listed(names[1:])}" if names[1:] else ""
+        self.check_encoding("" if name.isascii() else "".join(present), self.grid.name)
+        near = nearest(self.settings.names.get(name, name), present)
+        hint = f"did you mean {quoted(near)}?" if near else f"found {listed(map(quoted, present))}"
+        return self.needs(
+            f"{name} is not in {files} ({hint}){others}",
+            f"names.{name}",
+            "its name there, or correct the name under `sensors`",
+        )
+
+    def decimal(self, columns: Sequence[Column]) -> Decimal:
+        """The mark to assume in 1.234 or 1,234, by the evidence of the other numbers."""
+        if self.settings.decimal or not columns:
+            return self.settings.decimal or "point"
+        doubtful = None
+        marks: set[Decimal] = set()
+        for table in dict.fromkeys([self, *self.export]):
+            for chunk in table.chunks():
+                cells = pl.concat([chunk[column] for column in columns])
+                marks |= numbers.decimal_marks(cells)
+                if len(marks) == 1:
+                    return marks.pop()
+                unsure = cells.str.contains(numbers.AMBIGUOUS)
+                if self.grid.decimal_point and not marks:
+                    unsure &= cells.str.contains(",", literal=True)
+                if doubtful is None and len(rows := unsure.arg_true()):
+                    line = chunk[LINE][rows[0] % len(chunk)]
+                    doubtful = f"{table.place(line)}: {quoted(cells[rows[0]])}"
+            if doubtful is None:
+                return "point"
+        raise self.needs(
+            f"{doubtful} could hold a decimal mark or a thousands mark", "decimal", "point or comma"
+        )
+
+
+def encoding_error(where: str, settings: MeasurementFiles | LabFiles) -> SettingError:
+    return SettingError(
+        f"{where} is not {settings.encoding} text",
+        f"{_section(settings)}.encoding",
+        "the one it was saved in, such as cp1252 (Windows) or utf-16",
+    )
+
+
+def _section(settings: MeasurementFiles | LabFiles) -> str:
+    return "files.labs" if isinstance(settings, LabFiles) else "files.measurements"

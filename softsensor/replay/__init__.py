@@ -1,0 +1,1 @@
+"""The engine, driven by history files."""

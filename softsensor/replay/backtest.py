@@ -1,0 +1,86 @@
+"""A whole replay: from the history files to the output, the report, the state and a summary."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+from rich.console import Console
+
+from softsensor.config import Config
+from softsensor.engine import Engine
+from softsensor.events import FatalError
+from softsensor.files import Problems, read_labs, read_measurements
+from softsensor.files.writing import refuse_overwriting, replacing
+from softsensor.replay.driver import drive
+from softsensor.replay.output import HEADER, write_rows
+from softsensor.replay.progress import Bar
+from softsensor.replay.report import Report
+from softsensor.replay.summary import print_summary
+from softsensor.store import Store
+
+
+@dataclass(frozen=True)
+class Backtest:
+    config: Path
+    measurements: Sequence[Path]
+    labs: Sequence[Path]
+    output: Path | None
+    report: Path | None
+    save_state: bool
+
+    def run(self, config: Config) -> None:
+        precious = [self.config, *self.measurements, *self.labs, *config.state_dir.glob("*.db*")]
+        for target in filter(None, (self.output, self.report)):
+            refuse_overwriting(target, precious)
+            precious.append(target)
+        try:
+            with Store.temporary() as store:
+                problems = self._replay(replace(config, clock="data"), store)
+                to_pipe = any(path and not path.is_file() for path in (self.output, self.report))
+                console = Console(stderr=to_pipe, markup=False, highlight=False, emoji=False)
+                print_summary(console, config, store, problems)
+        except OSError as error:
+            raise FatalError(
+                f"{error}. Earlier results are untouched. A replay needs disk space for its "
+                "output, and in TMPDIR for the measurements"
+            ) from None
+        for label, path in (("Predictions", self.output), ("Report", self.report)):
+            if path:
+                console.print(f"{label}: {path}", soft_wrap=True)
+        if self.save_state:
+            console.print(f"Trained state: {config.state_dir}", soft_wrap=True)
+
+    def _replay(self, config: Config, store: Store) -> list[str]:
+        """Returns the problems found in the data."""
+        problems, report = Problems(), Report()
+        with ExitStack() as stack:
+            output, page = (
+                path and stack.enter_context(replacing(path)) for path in (self.output, self.report)
+            )
+            file = output and stack.enter_context(output.open("wb"))
+            bar = stack.enter_context(Bar())
+            labs = read_labs(self.labs, config, problems)
+            history = stack.enter_context(
+                read_measurements(self.measurements, config, problems, bar.reading)
+            )
+            if file:
+                file.write(HEADER)
+                file.flush()
+
+            engine = Engine(config, store)
+            for published in drive(engine, labs, bar.following(history)):
+                if file:
+                    write_rows(file, published)
+                for predictions in published if page else ():
+                    report.add(predictions)
+            engine.save()
+            store.commit()
+
+            if page:
+                by_lines = config.files.measurements.between_points == "line"
+                report.write(page, config, engine, store, problems.sentences(), by_lines)
+            if self.save_state:
+                store.save_as(config.state_dir)
+        return problems.sentences()

@@ -1,0 +1,51 @@
+"""The predictions file."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from softsensor.events import QUALITIES, Predictions
+
+HEADER = b"time,sensor,value,low,high,quality,reasons\n"
+DIGITS = 7  # of the interval's width, whatever the offset and scale of the value
+
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@])")
+
+
+def write_rows(file: BinaryIO, predictions: Iterable[Predictions]) -> None:
+    """Appends these predictions in order of time, then of sensor."""
+    if tables := [_table(each) for each in predictions if len(each.time)]:
+        rows = pl.concat(tables).sort("time", "sensor")
+        rows.write_csv(file, include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
+
+
+def _table(predictions: Predictions) -> pl.DataFrame:
+    width = predictions.high - predictions.low
+    columns = {
+        "time": np.round(predictions.time * 1e6).astype("datetime64[us]"),
+        "sensor": _as_text((predictions.sensor,)),
+        "value": _rounded(predictions.value, width),
+        "low": _rounded(predictions.low, width),
+        "high": _rounded(predictions.high, width),
+        "quality": pl.Series(QUALITIES).gather(predictions.status),
+        "reasons": pl.Series(list(map(_as_text, predictions.reasons)), dtype=pl.String),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _rounded(values: NDArray[np.float64], width: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** np.maximum(DIGITS - np.ceil(np.log10(width)), 0)
+        rounded = np.round(values * scale) / scale
+    return np.where(np.isfinite(rounded), rounded, values)
+
+
+@lru_cache(maxsize=1024)
+def _as_text(phrases: tuple[str, ...]) -> str | None:
+    """An apostrophe keeps a spreadsheet from taking a name for a formula."""
+    return _FORMULA.sub(r"\1'", "; ".join(phrases)) or None

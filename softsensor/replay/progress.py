@@ -1,0 +1,45 @@
+"""The progress bar. It shows only on a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from softsensor.events import Block, iso
+from softsensor.files import History
+
+
+class Bar:
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            refresh_per_second=4,
+            disable=not console.is_terminal,
+        )
+        self._task = self._progress.add_task("Reading", total=None)
+
+    def __enter__(self) -> "Bar":
+        self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._progress.stop()
+
+    def reading(self, place: str) -> None:
+        self._progress.update(self._task, description=f"Reading {place}")
+
+    def following(self, history: History) -> Iterator[Block]:
+        """The history's blocks, while the bar shows how far they have come."""
+        self._progress.reset(self._task, total=history.end - history.start, description="Replaying")
+        for block in history.blocks():
+            yield block
+            now = float(block.time[-1])
+            self._progress.update(
+                self._task, completed=now - history.start, description=f"Replaying {iso(now)[:10]}"
+            )

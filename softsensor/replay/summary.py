@@ -1,0 +1,52 @@
+"""What a replay prints when it ends."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from softsensor.config import Config
+from softsensor.events import LabRecord
+from softsensor.replay.appraisal import CONSTANT, LAST_LAB, SENSOR, appraise
+from softsensor.store import Store
+
+METHODS = (SENSOR, LAST_LAB, CONSTANT)
+REASONS_SHOWN = 3
+
+
+def print_summary(console: Console, config: Config, store: Store, problems: Sequence[str]) -> None:
+    table = Table(title="Error (RMSE) at each lab, before it was known", box=box.SIMPLE_HEAD)
+    table.add_column("sensor", overflow="fold")
+    for heading in ("labs scored", *METHODS, "in 90% interval"):
+        table.add_column(heading, justify="right", overflow="fold")
+    lines = []
+    for sensor in config.sensors:
+        labs = store.labs(sensor)
+        if appraisal := appraise(labs):
+            errors = (f"{appraisal.rmse[method]:.4g}" for method in METHODS)
+            table.add_row(sensor, f"{appraisal.labs:,}", *errors, f"{appraisal.coverage:.0%}")
+        else:
+            table.add_row(sensor, "0", *"----")
+        lines += _verdicts(sensor, labs)
+    if problems:
+        lines += ["", "Problems in the data:", *(f"- {problem}" for problem in problems)]
+    if config.files.measurements.between_points == "line":
+        lines += [
+            "",
+            "Points were joined by lines, which looks ahead to the next point: "
+            "live errors may be larger than these.",
+        ]
+    console.print(table)
+    console.print("\n".join([*lines, ""]), soft_wrap=True)
+
+
+def _verdicts(sensor: str, labs: Sequence[LabRecord]) -> list[str]:
+    counts = Counter(record.verdict.replace("_", " ") for record in labs)
+    tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
+    reasons = Counter(r.reason for r in labs if r.reason and r.verdict in ("set_aside", "waiting"))
+    return [
+        f"Labs of {sensor}: {tally or 'none'}.",
+        *(f"  {count:,} × {reason}" for reason, count in reasons.most_common(REASONS_SHOWN)),
+    ]

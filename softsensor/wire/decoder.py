@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from softsensor.config import Config
@@ -17,7 +18,7 @@ from softsensor.wire.presets import LAB, LINE_PROTOCOL, looks_like
 from softsensor.wire.problems import Problems, Refusals
 from softsensor.wire.readers import reader_for
 from softsensor.wire.rebirths import Rebirths
-from softsensor.wire.rows import MAX_NAME, MAX_PAYLOAD, WrongFormatError, too_large
+from softsensor.wire.rows import MAX_NAME, MAX_PAYLOAD, Reader, WrongFormatError, too_large
 
 log = logging.getLogger(__name__)
 
@@ -51,22 +52,27 @@ class Decoder:
         self._prefix = config.mqtt.prefix
         self._rebirths: Rebirths = previous._rebirths if previous else Rebirths()
         self._topics: dict[str, _Feeds] = {}
-        self._measurements: list[MeasurementFeed] = []
-        self._labs: list[LabSource] = []
-        for feed in sorted(config.measurements, key=_breadth):
-            same = [old for old in previous._measurements if old.feed == feed] if previous else []
-            reader = (
-                same[0].reader if same else reader_for(feed, self.faults, self._rebirths, False)
+        self._readers: list[tuple[Feed, Reader]] = []
+
+        def reader(feed: Feed) -> Reader:
+            kept = (r for old, r in previous._readers if old == feed) if previous else iter(())
+            found = next(kept, None) or reader_for(
+                feed, self.faults, self._rebirths, data_clock=config.clock == "data"
             )
-            self._measurements.append(
-                MeasurementFeed(feed, reader, config, self.names, self.faults)
-            )
-        for feed in sorted(config.labs, key=_breadth):
-            kept = [old for old in previous._labs if old.feed == feed] if previous else []
-            reader = kept[0].reader if kept else reader_for(feed, self.faults, self._rebirths, True)
-            self._labs.append(LabSource(feed, reader, config, self.faults))
-            if kept:
-                self._labs[-1].analysers = kept[0].analysers
+            self._readers.append((feed, found))
+            return found
+
+        self._measurements = [
+            MeasurementFeed(feed, reader(feed), config, self.names, self.faults)
+            for feed in sorted(config.measurements, key=_breadth)
+        ]
+        self.lab_sources: list[LabSource] = [
+            LabSource(feed, reader(feed), config, self.faults)
+            for feed in sorted(config.labs, key=_breadth)
+        ]
+        for source, old in product(self.lab_sources, previous.lab_sources if previous else ()):
+            if source.feed == old.feed:
+                source.analysers = old.analysers
 
     def measurements(
         self, topic: str, payload: bytes, now: float, retained: bool = False
@@ -124,10 +130,6 @@ class Decoder:
             for readings in source.readings(source.reader.disconnected(now), now, retained=False)
         ]
 
-    @property
-    def lab_sources(self) -> Sequence[LabSource]:
-        return self._labs
-
     def _find(self, topic: str) -> _Feeds:
         """The most specific feed for measurements, and the lab feeds that share one format."""
         if len(topic) > MAX_NAME:
@@ -137,7 +139,7 @@ class Decoder:
         if is_output(self._prefix, topic):
             found = _Feeds(None, (), own=True)
         else:
-            labs = [lab for lab in self._labs if topics.matches(lab.feed.topic, topic)]
+            labs = [lab for lab in self.lab_sources if topics.matches(lab.feed.topic, topic)]
             found = _Feeds(
                 next((m for m in self._measurements if topics.matches(m.feed.topic, topic)), None),
                 [lab for lab in labs if _alike(lab.feed, labs[0].feed)],

@@ -19,9 +19,15 @@ from softsensor.wire.problems import Problems, Refusals
 from softsensor.wire.rows import MAX_NAME, Mark, Reader, Row, undated_retained
 from softsensor.wire.times import Calendar
 
+MAX_LABS = 50_000  # in one message
+
 _AHEAD = 300.0  # seconds that an analyser's clock may lead ours
 _OUTAGE = 60.0  # the shortest silence that counts as one
 _BURST = 2.0  # undated results that come closer together than this were queued
+
+# A refused lab is quoted fully enough to be entered again.
+_QUOTE = reprlib.Repr()
+_QUOTE.maxlevel, _QUOTE.maxdict, _QUOTE.maxstring = 1, 12, 60
 
 
 class _Message(msgspec.Struct):
@@ -87,6 +93,8 @@ class LabSource:
         self._problems = problems
 
     def from_messages(self, items: list[Any], topic: str) -> list[Lab]:
+        if len(items) > MAX_LABS:
+            raise RejectedError("too_large", f"send at most {MAX_LABS:,} labs in one message")
         labs = []
         refused = []
         for item in items:
@@ -186,8 +194,3 @@ def _text(name: str | float | None) -> str | None:
     if len(text) > MAX_NAME:
         raise RejectedError("too_large", f"its `sensor` or `id` is over {MAX_NAME} characters")
     return text or None
-
-
-# A refused lab is quoted fully enough to be entered again.
-_QUOTE = reprlib.Repr()
-_QUOTE.maxlevel, _QUOTE.maxdict, _QUOTE.maxstring = 1, 12, 60

@@ -97,7 +97,8 @@ class Names:
         return [source for source, tags in self._matches.values() if not tags]
 
     def _build(self, row: Row, naming: Naming) -> Route:
-        matches = [(key, *self._match(row.scope, key, naming)) for key in row.fields]
+        found = ((key, *self._match(row.scope, key, naming)) for key in row.fields)
+        matches = [(key, source, tags) for key, source, tags in found if tags]
         keys = {
             tag: key
             for key, source, tags in matches

@@ -2,19 +2,24 @@
 
 import msgspec
 
-from softsensor.config.feeds import Feed
+from softsensor.config.feeds import Feed, LabFeed
 from softsensor.wire.documents import Walker, parse
 from softsensor.wire.presets import LINE_PROTOCOL, PRESETS, is_foreign, looks_like
 from softsensor.wire.problems import Problems
 from softsensor.wire.rebirths import Rebirths
 from softsensor.wire.rows import Reader, Row, WrongFormatError
 
+_NOT_ONE_VALUE = ("sparkplug", LINE_PROTOCOL)
 
-def reader_for(feed: Feed, problems: Problems, rebirths: Rebirths, for_labs: bool) -> Reader:
+
+def reader_for(
+    feed: Feed, problems: Problems, rebirths: Rebirths, data_clock: bool = False
+) -> Reader:
     if feed.format == "sparkplug":
         from softsensor.wire.sparkplug import SparkplugReader  # protobuf is slow to import
 
-        return SparkplugReader(problems, rebirths if feed.rebirth else None, for_labs)
+        for_labs = isinstance(feed, LabFeed)
+        return SparkplugReader(problems, rebirths if feed.rebirth else None, for_labs, data_clock)
     if feed.format == "number":
         return NumberReader()
     if feed.format == "json" and feed.layout is None:
@@ -35,9 +40,6 @@ class NumberReader(Reader):
         if text.startswith(("{", "[")) or looks_like(topic, payload) in _NOT_ONE_VALUE:
             raise WrongFormatError
         return [Row(topic, None, {"": None if text == "null" else text.strip('"')})]
-
-
-_NOT_ONE_VALUE = ("sparkplug", LINE_PROTOCOL)
 
 
 class JsonReader(Reader):

@@ -18,10 +18,13 @@ _STATE = ("spBv1.0/STATE/", "STATE/")
 
 
 class SparkplugReader(Reader):
-    def __init__(self, problems: Problems, rebirths: Rebirths | None, for_labs: bool) -> None:
+    def __init__(
+        self, problems: Problems, rebirths: Rebirths | None, for_labs: bool, data_clock: bool
+    ) -> None:
         self._problems = problems
         self._rebirths = rebirths
         self._for_labs = for_labs
+        self._data_clock = data_clock and not for_labs
         self._nodes: dict[tuple[str, str], Node] = {}
         self._declared = 0
         self._remedy = (
@@ -45,7 +48,9 @@ class SparkplugReader(Reader):
             raise undated_retained()
 
         node, device = self._device(key, device_name)
-        node.set_clock(message.timestamp, now)
+        # In a back-fill the time of sending says nothing, and the metrics' stamps are the clock.
+        measured = max((m.timestamp for m in message.metrics), default=0) if self._data_clock else 0
+        node.set_clock(measured or message.timestamp, now)
         renewed = kind == "BIRTH" and not device_name
         lost = node.skipped(message.seq if message.HasField("seq") else None) and not renewed
         if lost:
@@ -64,7 +69,7 @@ class SparkplugReader(Reader):
             _bury(device, rows)
         else:
             take = rows.birth if kind == "BIRTH" else rows.data
-            take(device, message, message.timestamp or None, self._for_labs)
+            take(device, message, measured or message.timestamp or None, self._for_labs)
         self._declared += device.size - size
         if self._declared > MAX_DECLARED:
             return self._forget(key, now)

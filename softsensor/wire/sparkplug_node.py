@@ -13,7 +13,7 @@ from softsensor.wire.rows import MAX_NAME, Mark, Row
 from softsensor.wire.sparkplug_payload import is_good, text, value_of
 from softsensor.wire.times import epoch
 
-_SKEW = 300_000  # ms that a device's clock may differ from its node's
+_SKEW = 240_000  # ms by which clocks may differ; the engine refuses stamps further ahead
 _SAME_MOMENT = 2000  # ms
 _METRIC_BYTES = 300  # roughly, beside its name
 
@@ -63,13 +63,13 @@ class Node:
             yield from device.leaves()
 
     def set_clock(self, timestamp: int, now: float) -> None:
-        if sent := epoch(timestamp):
+        if (sent := epoch(timestamp)) and sent - now < _SKEW / 1000:
             self.lead = sent - now
 
     def skipped(self, seq: int | None) -> bool:
-        """Follows the counter that the node shares with its devices."""
+        """Follows the counter that the node shares with its devices. A repeat loses nothing."""
         last, self.seq = self.seq, seq
-        return last is not None and seq is not None and (seq - last) % 256 != 1
+        return last is not None and seq is not None and (seq - last) % 256 > 1
 
     def stamp(self, now: float) -> int:
         return round((now + self.lead) * 1000)
@@ -103,7 +103,9 @@ class Rows:
                 self._add(metric, value, stamp, historical=True)
             else:  # however long ago it last changed, it holds now
                 metric.newest = metric.floor = self._after(metric)
-                self._add(metric, Mark.time if sent and not epoch(sent) else value, metric.floor)
+                self._add(
+                    metric, Mark.time if sent and self._is_wild(sent) else value, metric.floor
+                )
         self.death(before.values())
 
     def data(self, device: Device, message: Any, sent: int | None, for_labs: bool) -> None:
@@ -115,15 +117,20 @@ class Rows:
 
     def _live(self, metric: Metric, value: Any, stamp: int) -> None:
         """Whatever is wrong with the stamp, the value before this one must not stand."""
-        ahead = stamp - self._stamp
-        if ahead > _SKEW or (ahead < -_SKEW and not epoch(stamp)):
+        if self._is_wild(stamp):
             value, stamp = Mark.time, self._after(metric)
         elif stamp < metric.floor - _SKEW:  # buffered but not marked so, or a slow clock
             self._add(metric, value, stamp, historical=True)
             self.doubt([metric])
             return
+        elif stamp > self._stamp:  # it was not measured after it was sent
+            stamp = self._stamp
         metric.newest = max(stamp, metric.floor)
         self._add(metric, value, metric.newest)
+
+    def _is_wild(self, stamp: int) -> bool:
+        ahead = stamp - self._stamp
+        return ahead >= _SKEW or (ahead < -_SKEW and not epoch(stamp))
 
     def death(self, metrics: Iterable[Metric]) -> None:
         for metric in metrics:

@@ -91,7 +91,7 @@ def discover(messages: Iterable[Message], prefix: str = "softsensor") -> Discove
     whole: set[str] = set()
     sensors: dict[str, None] = {}
     readers: dict[str, Reader] = {
-        name: reader_for(Feed("#", name), Problems(_silently), Rebirths(), for_labs=False)
+        name: reader_for(Feed("#", name), Problems(_silently), Rebirths())
         for name in get_args(Format)
     }
     for message in messages:
@@ -173,15 +173,17 @@ def examine(config: Config, messages: Sequence[Message]) -> Checkup:
                 refusals.setdefault(kind, refusal).count += 1
 
     told = {subject: detail for (_, subject), detail in decoder.faults.told.items()}
+    suggestions = _Suggestions(decoder.names)
     for arrival in tags.values():
         arrival.problem = told.pop(arrival.name, arrival.problem)
         if not arrival.count and not arrival.problem:
-            arrival.near = _near(arrival.name, decoder.names)
+            arrival.near = suggestions.near(arrival.name)
     for source in decoder.lab_sources:
+        suggestions = _Suggestions(source.names, other_sensors)
         for tag, sensor in source.sensors.items():
             if sensor in labs and not (arrival := labs[sensor]).count:
                 arrival.problem = arrival.problem or told.pop(tag, "")
-                arrival.near = arrival.near or _near(tag, source.names, other_sensors)
+                arrival.near = arrival.near or suggestions.near(tag)
     for (reason, subject), detail in decoder.faults.told.items():
         if subject in told:
             refusals[reason, subject] = Refusal(subject, reason, detail, decoder.problems[reason])
@@ -229,18 +231,22 @@ def _tells(name: str) -> bool:
     return name.lower() not in ("pv", "sp", "op", "value") and not name.isdecimal()
 
 
-def _near(tag: str, names: Names, others: Iterable[str] = ()) -> list[str]:
-    """The arriving names that the tag may be a misspelling of."""
-    unused = names.unmatched()
-    short = _short_names(unused)
-    depth = len(levels(tag))
-    by_spelling = {name.casefold(): name for name in others}
-    for source in unused:
-        spellings = _spellings(source)
-        for name in (short[source], *(s for s in spellings if len(levels(s)) == depth)):
-            by_spelling.setdefault(name.casefold(), max(name, short[source], key=len))
-    close = difflib.get_close_matches(tag.casefold(), by_spelling)
-    return list(dict.fromkeys(by_spelling[name] for name in close))
+class _Suggestions:
+    """The arriving names that match no tag, and that a tag may be a misspelling of."""
+
+    def __init__(self, names: Names, sensors: Iterable[str] = ()) -> None:
+        self._sensors = {name.casefold(): name for name in sensors}
+        # By number of levels: each ending, and how to write it so that it is not ambiguous.
+        self._endings: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        for source, short in _short_names(names.unmatched()).items():
+            for name in _spellings(source):
+                ending = self._endings[len(levels(name))]
+                ending.setdefault(name.casefold(), max(name, short, key=len))
+
+    def near(self, tag: str) -> list[str]:
+        written = self._endings[1] | self._endings[len(levels(tag))] | self._sensors
+        close = difflib.get_close_matches(tag.casefold(), written)
+        return list(dict.fromkeys(written[name] for name in close))
 
 
 def _filters(topics: list[Topic], look: str) -> list[str]:

@@ -194,6 +194,8 @@ def test_sizes_are_limited():
         Wire().rows(padded + b" ")
     with rejected("too_large", "8 MiB"):
         Wire().labs(padded + b" ")
+    with rejected("too_large", "50,000 labs"):
+        Wire().labs([LAB] * 50_001)
     with rejected("too_large", "topic"):
         Wire().rows(at(T), "x" * 2000)
     with rejected("too_large", "name"):

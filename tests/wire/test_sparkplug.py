@@ -159,6 +159,18 @@ def test_a_change_with_a_wild_stamp_does_not_leave_the_old_value(wire, stamp):
     assert wire.problems["time"] == 1
 
 
+def test_a_node_whose_clock_jumps_ahead_does_not_leave_the_old_value(wire):
+    data = sparkplug(metric(None, 5.0, alias=0), at=MS + 86_400_000, seq=2)
+    assert wire.rows(data, DDATA, now=T + 1) == [(T + 1, {"TI101": BAD})]
+
+
+def test_a_back_fill_is_timed_by_its_metrics():
+    wire = Wire("sparkplug", clock="data")
+    for second, topic in enumerate([NBIRTH, NDATA, NDATA]):
+        message = sparkplug(metric("TI101", 1.0, at=MS + 1000 * second), at=MS + 86_400_000)
+        assert wire.rows(message, topic, now=T + 86_400) == [(T + second, {"TI101": 1})]
+
+
 def test_a_change_from_long_before_the_birth_puts_the_value_in_doubt(wire):
     data = sparkplug(metric(None, 5.0, alias=0, at=MS - 3_600_000), seq=2)
     old, doubt = wire.readings(data, DDATA)
@@ -174,7 +186,7 @@ def test_seq_wraps_and_a_gap_ends_the_promise_until_a_birth(wire):
     def change(seq):
         return wire.readings(sparkplug(metric(None, 1.0, alias=0), at=MS + 9, seq=seq), DDATA)
 
-    assert all(change(seq % 256)[0].on_change for seq in range(2, 300))
+    assert all(change(seq % 256)[0].on_change for seq in (*range(2, 300), 299))
     [readings] = change(99)
     assert (readings.tags, readings.on_change) == (tuple(ALL_BAD), False)
     assert [math.isnan(value) for value in readings.values] == [False, True, True, True]

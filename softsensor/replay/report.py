@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -25,8 +26,9 @@ if TYPE_CHECKING:
     from softsensor.engine import Engine
     from softsensor.store import Store
 
-MAX_REASONS = 1000  # a reason may quote a number, so there is no end of different ones
+PROGRESS = re.compile(r": \d[^:]*$")  # "warming up: 3 of 16 labs" is one reason, not sixteen
 REASONS_SHOWN = 10
+EVENTS_SHOWN = ("drift", "retrain_failed")
 
 
 class _Published:
@@ -41,9 +43,7 @@ class _Published:
         self.outline.add(predictions)
         self.qualities += np.bincount(predictions.status, minlength=len(QUALITIES))
         for reasons, count in Counter(predictions.reasons).items():
-            self.reasons.update(dict.fromkeys(reasons, count))
-        if len(self.reasons) > 2 * MAX_REASONS:
-            self.reasons = Counter(dict(self.reasons.most_common(MAX_REASONS)))
+            self.reasons.update({PROGRESS.sub("", reason): count for reason in reasons})
 
 
 class Report:
@@ -83,13 +83,15 @@ class Report:
         labs, inputs = store.labs(name), engine.inputs(name)
         examples = store.examples(name, inputs)
         appraisal = appraise(labs, examples)
-        driven = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
-        events = [event for event in store.events(name, limit=None) if event.kind != "lab"]
+        found = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
+        driven = [_driven(sensor, *each) for each in found.items()]
+        events = [each for each in store.events(name, limit=None) if each.kind in EVENTS_SHOWN]
+        good_share = published.qualities[0] / max(published.outline.count, 1)
         return Chapter(
             detail=Detail(engine.view(name), published.outline.trend(points), labs, events, None),
-            verdict=judge(appraisal, published.qualities[0] / max(published.outline.count, 1)),
+            verdict=judge(appraisal, good_share, driven),
             evidence=_evidence(appraisal) if appraisal else None,
-            driven=[_driven(sensor, *found) for found in driven.items()],
+            driven=driven,
             qualities=dict(zip(QUALITIES, published.qualities.tolist(), strict=True)),
             reasons=published.reasons.most_common(REASONS_SHOWN),
         )

@@ -1,8 +1,10 @@
 """The report's conclusion, in plain words."""
 
+from collections.abc import Sequence
+
 from softsensor.events import Quality
 from softsensor.replay.appraisal import CONSTANT, LAST_LAB, LINEAR, SENSOR, Appraisal
-from softsensor.views.report import Contest, Outcome, Verdict
+from softsensor.views.report import Contest, Driven, Outcome, Verdict
 
 MIN_LABS = 20
 MIN_COVERAGE = 0.8
@@ -20,7 +22,7 @@ PHRASES: dict[Outcome, tuple[str, str]] = {
 }
 
 
-def judge(appraisal: Appraisal | None, good_share: float) -> Verdict:
+def judge(appraisal: Appraisal | None, good_share: float, driven: Sequence[Driven] = ()) -> Verdict:
     if appraisal is None:
         headline = "No verdict: no lab could be compared with an estimate."
         return Verdict("uncertain", headline, [], [])
@@ -33,7 +35,8 @@ def judge(appraisal: Appraisal | None, good_share: float) -> Verdict:
         cautions.append(f"Its 90% interval held only {appraisal.coverage:.0%} of the labs.")
     if good_share < MIN_GOOD:
         cautions.append(f"Only {good_share:.0%} of its predictions were of good quality.")
-    return Verdict(_tone(contests, cautions), _headline(contests), cautions, contests)
+    doubts = bool(cautions) or not all(each.declared for each in driven)
+    return Verdict(_tone(contests, doubts), _headline(contests), cautions, contests)
 
 
 def _contest(appraisal: Appraisal, rival: str) -> Contest:
@@ -49,11 +52,11 @@ def _contest(appraisal: Appraisal, rival: str) -> Contest:
     return Contest(rival, theirs, ours / theirs, (low, high), outcome)
 
 
-def _tone(contests: list[Contest], cautions: list[str]) -> Quality:
+def _tone(contests: list[Contest], doubts: bool) -> Quality:
     unbeaten = {contest.rival for contest in contests if contest.outcome != "better"}
     if unbeaten - {LINEAR}:
         return "bad"
-    return "uncertain" if unbeaten or cautions else "good"
+    return "uncertain" if unbeaten or doubts else "good"
 
 
 def _headline(contests: list[Contest]) -> str:

@@ -9,6 +9,7 @@ from softsensor.learning.types import LADDER, Example
 from softsensor.replay.appraisal import CONSTANT, LAST_LAB, LINEAR, SENSOR, Appraisal, appraise
 from softsensor.replay.rivals import Labs, linear_model, mean_of_past_labs
 from softsensor.replay.verdict import judge
+from softsensor.views.report import Driven
 
 HOUR = 3600.0
 
@@ -133,6 +134,12 @@ def test_a_few_labs_give_no_verdict_however_good():
     verdict = judge(contest(0.01, 3, 4, 2, labs=12), good_share=1)
     assert verdict.headline == "No verdict: it takes 20 scored labs, and there are 9."
     assert {each.outcome for each in verdict.contests} == {"unclear"}
+
+
+def test_a_win_is_not_green_while_a_driven_input_has_no_declared_sign():
+    win = contest(1, 3, 4, 2)
+    tones = [judge(win, 1, [Driven("reflux", 0.8, declared)]).tone for declared in (False, True)]
+    assert tones == ["uncertain", "good"]
 
 
 def test_a_narrow_interval_or_poor_quality_spoils_a_win():

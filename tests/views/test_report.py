@@ -69,6 +69,7 @@ def test_a_good_sensor_is_shown_to_beat_its_rivals(page, show):
     assert curves["Soft sensor"][1][-1] == pytest.approx(np.sqrt(np.mean(errors[-16:] ** 2)))
 
     expect(card(page, "Labs not learned").locator("tbody tr")).to_have_count(1)
+    expect(card(page, "Why quality").get_by_text("warming up")).to_have_count(1)
     expect(card(page, "Data problems")).to_contain_text("3 cells of flow say 'Bad'.")
     expect(page.locator("main")).not_to_contain_text("joined by lines")
     assert_no_programmers_words(page)

@@ -14,7 +14,7 @@ function axis(title, more) {
     automargin: true,
     exponentformat: "power",
   };
-  return { title: { text, standoff: 10 }, ...look, ...more };
+  return { title: text ? { text, standoff: 10 } : {}, ...look, ...more };
 }
 
 function timeAxis(more) {
@@ -27,7 +27,7 @@ function timeAxis(more) {
   return axis("", {
     type: "date",
     hoverformat: "%Y-%m-%d %H:%M:%S",
-    nticks: 10,
+    tickangle: 0,
     tickformatstops,
     ...more,
   });
@@ -38,7 +38,7 @@ function draw(node, traces, layout) {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("quiet") },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
-    margin: { l: 48, r: 12, t: 34, b: 28 },
+    margin: { l: 48, r: 12, t: 26, b: 24 },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1.01, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",

@@ -65,7 +65,7 @@ function bar(from, to, kind = "plain") {
 function number(value, digits = 3) {
   if (value == null) return NONE;
   const size = Math.abs(value);
-  if (size >= 1e9 || (size > 0 && size < 1e-5)) return minus(value.toExponential(digits - 1));
+  if (size >= 1e9 || (size > 0 && size < 1e-4)) return minus(value.toExponential(digits - 1));
   return minus(
     size >= 10 ** (digits - 1) || size === 0 ? value.toFixed(0) : value.toPrecision(digits),
   );
@@ -73,7 +73,14 @@ function number(value, digits = 3) {
 
 const minus = (text) => text.replace(/^-(?=[0.]*$)/, "").replace(/^-/, "−");
 const signed = (text) => (/^[−–]|^[0.]+$/.test(text) ? text : `+${text}`);
-const percent = (share) => (share == null ? NONE : `${Math.round(100 * share)}%`);
+
+/** Never rounds to all or nothing: 99.8% good is not 100%. */
+function percent(share) {
+  if (share == null) return NONE;
+  const whole = Math.round(100 * share);
+  return whole === 0 && share > 0 ? "<1%" : whole === 100 && share < 1 ? ">99%" : `${whole}%`;
+}
+
 const count = (n, noun, plural = `${noun}s`) =>
   `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
 

@@ -30,23 +30,20 @@ function scoredDots({ warm_up: first, time }, x, y, hovertemplate) {
 }
 
 const titled = (title, view) => (view.unit ? `${title} (${view.unit})` : title);
-const guide = (ends) => ({
-  type: "line",
-  layer: "below",
-  line: { color: colour("faint"), width: 1 },
-  ...ends,
-});
 
 function drawParity(node, evidence, view) {
   const [labs, estimates] = [evidence.value, evidence.estimates[SENSOR]];
   const range = padded(extent([...labs, ...estimates]), 0.05);
+  const diagonal = { x0: range[0], x1: range[1], y0: range[0], y1: range[1] };
   return draw(
     node,
     scoredDots(evidence, labs, estimates, "lab %{x:.5~g}<br>estimate %{y:.5~g}<extra></extra>"),
     {
       xaxis: axis(titled("Lab", view), { range }),
       yaxis: axis(titled("Estimate", view), { range: [...range] }),
-      shapes: [guide({ x0: range[0], x1: range[1], y0: range[0], y1: range[1] })],
+      shapes: [
+        { type: "line", layer: "below", line: { color: colour("faint"), width: 1 }, ...diagonal },
+      ],
     },
   );
 }
@@ -62,9 +59,8 @@ function drawResiduals(node, evidence, view) {
     "%{x}<br>error %{y:.3~g}<extra></extra>",
   );
   return draw(node, traces, {
-    xaxis: timeAxis({ nticks: 6 }),
-    yaxis: axis(titled("Estimate − lab", view)),
-    shapes: [guide({ xref: "paper", x0: 0, x1: 1, y0: 0, y1: 0 })],
+    xaxis: timeAxis(),
+    yaxis: axis(titled("Estimate − lab", view), { zeroline: true, zerolinecolor: colour("faint") }),
   });
 }
 

@@ -168,7 +168,13 @@ function sensorPage(name) {
       refill(gains, inputsNote(view));
       refill(moved, movementTable(detail));
       refill(labs, labsTable(view, detail.labs.slice(-50), "No lab has arrived yet."));
-      refill(events, eventsTable(detail.events.filter((event) => event.kind !== "lab")));
+      refill(
+        events,
+        eventsTable(
+          detail.events.filter((event) => event.kind !== "lab"),
+          "No recent drift, retrain or command.",
+        ),
+      );
       refill(facts, modelFacts(view));
       noChart.hidden = detail.trend.value.some((value) => value != null);
       chart.hidden = !noChart.hidden;

@@ -197,7 +197,9 @@ function chapterBody(chapter) {
       listCard("Labs not learned", unlearned, (rows) =>
         labsTable(view, rows, labs.length ? "Every lab was learned." : "There were no labs."),
       ),
-      listCard("Events", detail.events, eventsTable),
+      listCard("Drift and failed retrains", detail.events, (rows) =>
+        eventsTable(rows, "There were none."),
+      ),
     ),
     note(modelFacts(view)),
   );

@@ -35,19 +35,21 @@ function inputsTable(view, live) {
     el("div.meter", bar(0, row.importance / most), percent(row.importance));
   const reading = ({ name }) =>
     faulty({ name }) ? badge("bad", tags.get(name).health) : number(tags.get(name)?.value, 4);
+  // The gain and delay of an input that hardly matters are mostly noise.
+  const muted = (row, text) => (row.importance < 0.01 ? el("span.faint", text) : text);
   const columns = [
     ["Input", (row) => row.name, "name"],
     live && ["Now", reading, "number"],
     ["Importance", (row) => share(row) || NONE, "wide"],
-    ["Gain", (row) => signed(number(row.gain)), "number"],
-    ["Delay", (row) => duration(row.delay), "number"],
+    ["Gain", (row) => muted(row, signed(number(row.gain))), "number"],
+    ["Delay", (row) => muted(row, duration(row.delay)), "number"],
   ];
   return table(columns.filter(Boolean), rows, "No inputs.");
 }
 
 const inputsNote = (view) =>
   view.inputs.some((input) => input.importance > 0)
-    ? "Gain is the settled change of the estimate per unit of the input. Half of it has arrived after the delay."
+    ? "Gain is the settled change per unit of input. Half has arrived after the delay."
     : "Importance, gains and delays come with the first retrain.";
 
 function labsTable(view, records, empty) {
@@ -74,7 +76,7 @@ function labsTable(view, records, empty) {
   return table(columns.filter(Boolean), records.toReversed(), empty);
 }
 
-function eventsTable(events) {
+function eventsTable(events, empty) {
   const columns = [
     ["Time", (event) => clock.minutes(event.time), "time"],
     [
@@ -83,7 +85,7 @@ function eventsTable(events) {
       "text",
     ],
   ];
-  return table(columns, events.toReversed(), "No recent drift, retrain or command.");
+  return table(columns, events.toReversed(), empty);
 }
 
 function modelFacts(view) {

@@ -50,11 +50,11 @@ def _listen(config: Config, seconds: float) -> None:
     ):
         click.echo(f"{heading}:")
         for arrival in arrivals:
-            _echo(f"  {arrival.name:{width}}  {_describe(arrival, silence)}")
+            echo(f"  {arrival.name:{width}}  {_describe(arrival, silence)}")
     if checkup.refusals:
         click.echo("Refused:")
     for refusal in checkup.refusals:
-        _echo(f"  {refusal.count} × {refusal.topic}: {refusal.detail}")
+        echo(f"  {refusal.count} × {refusal.topic}: {refusal.detail}")
 
     if not messages:
         raise FatalError(
@@ -79,6 +79,6 @@ def _describe(arrival: Arrival, silence: str) -> str:
     return "; ".join(parts)
 
 
-def _echo(line: str) -> None:
+def echo(line: str) -> None:
     """Names from a broker must not be able to steer the terminal."""
     click.echo("".join(sign if sign.isprintable() else "?" for sign in line))

@@ -16,7 +16,7 @@ def second_pass(wall: Times) -> NDArray[np.bool_] | None:
     if len(back) > 1:
         return None
     if len(back) == 1:
-        return np.arange(len(wall)) > back[0]
+        return np.arange(len(wall)) > int(back[0])
     # Hourly rows, or rows sorted by the clock, show each time twice running.
     paired = len(wall) % 2 == 0 and not steps[::2].any() and steps[1::2].all()
-    return (np.arange(len(wall)) % 2 == 1) & paired
+    return np.resize([False, bool(paired)], len(wall))

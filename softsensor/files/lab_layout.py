@@ -39,7 +39,7 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
     taken += extras.values()
     _refuse_mixed_points(table, where)
 
-    present = [name for column, name in table.headings.items() if name and column not in taken]
+    present = table.others(taken)
     value = table.column("value", taken)
     if value and (not results or "sensor" in table.given):
         if sensor := table.name_column("sensor", wanted, [*taken, value]):

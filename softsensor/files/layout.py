@@ -48,8 +48,8 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
         quality = table.column("quality", taken)
         if tag := table.name_column("tag", wanted, [*taken, value]):
             tags, present = table.match_rows(wanted, tag)
-            part = Long(stamps[0], tag, value, Quality(table, quality) if quality else None, tags)
-            return Layout(table, [part], list(tags.values()), present)
+            rows = Long(stamps[0], tag, value, Quality(table, quality) if quality else None, tags)
+            return Layout(table, [rows], list(tags.values()), present)
 
     parts = [Wide(each, {}) for each in stamps]
     words = {word(heading): column for column, heading in table.headings.items()}
@@ -60,7 +60,7 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
         beside = (words.get(word(names[tag]) + suffix) for suffix in ROLES["quality"])
         if quality := next((c for c in beside if c and c not in columns.values()), None):
             part.qualities[tag] = Quality(table, quality)
-    present = [name for column, name in table.headings.items() if name and column not in taken]
+    present = table.others(taken)
     return Layout(table, [part for part in parts if part.columns], list(columns), present)
 
 

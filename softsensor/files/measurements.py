@@ -46,9 +46,10 @@ def read_measurements(
     config: Config,
     problems: Problems,
     progress: Callable[[str], None] = lambda _: None,
+    tags: Sequence[str] = (),
 ) -> Iterator[History]:
-    """The configured tags' history. `progress` is told the place that the reading has reached."""
-    settings, tags = config.files.measurements, config.tags
+    """The history of these tags, or else of the configured ones. `progress` is told each place."""
+    settings, tags = config.files.measurements, tags or config.tags
     layouts = _layouts(paths, settings, config.timezone, tags, problems)
     _check_tags(layouts, tags, problems)
     index = {tag: column for column, tag in enumerate(tags)}
@@ -58,7 +59,7 @@ def read_measurements(
             for chunk in each.table.chunks() if parts else ():
                 for series in parts:
                     series.add(chunk)
-                progress(each.table.place(chunk[LINE].last()))
+                progress(each.table.place(chunk[LINE][-1]))
             for series in parts:
                 series.finish()
         if spool.span is None:

@@ -28,7 +28,7 @@ _HEADINGS = {
 }
 ROLES = {role: headings.split() for role, headings in _HEADINGS.items()}
 
-_UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
+_UNIT = re.compile(r"\s?(\([^()]*\)|\[[^\[\]]*\])$")
 _ATTRIBUTE = re.compile(r"[ ./_](pv|value|valuey)$")
 _QUALIFIER = re.compile(r"[./\\:|\]]")
 
@@ -43,9 +43,17 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unguarded(name)).casefold().split())
 
 
+def split_unit(heading: str) -> tuple[str, str]:
+    """The name and the unit in "Sulphur (mg/kg)". An array's index is no unit."""
+    unit = _UNIT.search(heading)
+    if not unit or not unit.start() or unit[1][1:-1].isdigit():
+        return heading, ""
+    return heading[: unit.start()].rstrip(), unit[1][1:-1].strip()
+
+
 def word(heading: str) -> str:
     """A heading as ROLES spells it: "Date/Time (UTC)" is "datetime"."""
-    return re.sub(r"[\W_]", "", _UNIT.sub("", fold(heading)))
+    return re.sub(r"[\W_]", "", split_unit(fold(heading))[0])
 
 
 class Names:
@@ -59,7 +67,7 @@ class Names:
         for name in names:
             exact[name].append(name)
             folded[fold(name)].append(name)
-            unitless = _UNIT.sub("", fold(name)[:300])
+            unitless = split_unit(fold(name)[:300])[0]
             plain[unitless].append(name)
             for stem in {unitless, _ATTRIBUTE.sub("", unitless)}:
                 for start in (0, *(mark.end() for mark in _QUALIFIER.finditer(stem))):

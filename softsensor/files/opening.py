@@ -35,7 +35,7 @@ def open_tables(
         [Table(grid, settings, zone) for grid in _grids(path, settings, clues)]
         for path in dict.fromkeys(paths)
     ]
-    exports = defaultdict(list)
+    exports: dict[tuple[str, ...], list[Table]] = defaultdict(list)
     for table in (table for tables in files for table in tables):
         table.export = exports[tuple(table.grid.headings)]
         table.export.append(table)

@@ -98,6 +98,16 @@ class Table:
                 return column
         return next(iter(candidates), None)
 
+    def others(self, taken: Collection[Column]) -> list[str]:
+        """The headings of the remaining columns, without those that plainly hold text."""
+
+        def is_text(column: Column) -> bool:
+            cells = [cell.strip("<>=≤≥ ") for cell in self.sample[column].drop_nulls()]
+            return len(cells) > 2 and all(numbers.number(cell, "point") is None for cell in cells)
+
+        named = (column for column, name in self.headings.items() if name and column not in taken)
+        return [self.headings[column] for column in named if not is_text(column)]
+
     def match(self, wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
         """This table's name for each of the config's names that it has."""
         spelt = {name: self.settings.names.get(name, name) for name in wanted}

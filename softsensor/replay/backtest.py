@@ -70,7 +70,7 @@ class Backtest:
                 file.flush()
 
             engine = Engine(config, store)
-            for published in drive(engine, labs, bar.following(history)):
+            for published in drive(engine, labs, bar.following(history, "Replaying")):
                 if file:
                     write_rows(file, published)
                 for predictions in published if page else ():

@@ -34,12 +34,12 @@ class Bar:
     def reading(self, place: str) -> None:
         self._progress.update(self._task, description=f"Reading {place}")
 
-    def following(self, history: History) -> Iterator[Block]:
+    def following(self, history: History, doing: str) -> Iterator[Block]:
         """The history's blocks, while the bar shows how far they have come."""
-        self._progress.reset(self._task, total=history.end - history.start, description="Replaying")
+        self._progress.reset(self._task, total=history.end - history.start, description=doing)
         for block in history.blocks():
             yield block
             now = float(block.time[-1])
             self._progress.update(
-                self._task, completed=now - history.start, description=f"Replaying {iso(now)[:10]}"
+                self._task, completed=now - history.start, description=f"{doing} {iso(now)[:10]}"
             )

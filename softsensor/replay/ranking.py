@@ -1,0 +1,115 @@
+"""A first look at which tags tell most about a lab value, for choosing a sensor's inputs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+from softsensor.events import Block, Lab
+from softsensor.learning.types import Array
+
+MAX_LABS = 1000
+MIN_LABS = 10
+AGES = np.append(0, 2.0 ** np.arange(-6, 1.5, 0.5))  # in units of the usual time between labs
+BAND = 2  # ages that are averaged into one band
+
+
+@dataclass(frozen=True)
+class Rank:
+    tag: str
+    usable: bool  # it has good values at most of the labs, and they vary
+    correlation: float = 0.0  # by rank, at the age where it is strongest
+    age: float = 0.0  # seconds
+
+
+class _Samples:
+    """Each tag's held value at a few ages before each of a sensor's labs."""
+
+    def __init__(self, labs: Sequence[Lab], width: int) -> None:
+        results = {lab.sampled_at: lab.value for lab in labs if lab.value is not None}
+        time, value = np.array(sorted(results.items()), float).reshape(-1, 2).T
+        keep = slice(None, None, -(-len(time) // MAX_LABS) or 1)
+        self.ages = AGES * (np.median(np.diff(time)) if len(time) > 1 else 0)
+        self.target = value[keep]
+        self._when = time[keep, None] - self.ages
+        self.values = np.full((*self._when.shape, width), np.nan, np.float32)  # [lab, age, tag]
+
+    def take(self, time: Array, held: Array) -> None:
+        """`held[i]` stands from `time[i]` until the next time."""
+        inside = (time[0] <= self._when) & (self._when <= time[-1])
+        self.values[inside] = held[np.searchsorted(time, self._when[inside], "right") - 1]
+
+
+def rank_tags(
+    blocks: Iterable[Block], tags: Sequence[str], labs: Mapping[str, Sequence[Lab]]
+) -> dict[str, list[Rank]]:
+    """For each sensor, the tags from the most to the least telling."""
+    samples = {sensor: _Samples(its, len(tags)) for sensor, its in labs.items()}
+    time, held = np.array([-np.inf]), np.full((1, len(tags)), np.nan)
+    origin = held[0].copy()  # single precision must not lose a small signal on a large offset
+    for block in blocks:
+        time, held = np.append(time[-1], block.time), np.vstack([held[-1], block.values])
+        last = np.where(np.isnan(held), 0, np.arange(len(held))[:, None])
+        held = np.take_along_axis(held, np.maximum.accumulate(last), axis=0)
+        good = np.where(np.isfinite(held), held, np.nan)
+        origin = np.where(np.isnan(origin), np.fmax.reduce(good), origin)
+        for each in samples.values():
+            each.take(time, good - origin)
+    return {sensor: _rank(each, tags) for sensor, each in samples.items()}
+
+
+def _rank(samples: _Samples, tags: Sequence[str]) -> list[Rank]:
+    seen = np.isfinite(samples.values[:, 0])
+    covered = seen.any(axis=1)
+    if covered.sum() < MIN_LABS:
+        return []
+    values, seen = samples.values[covered], seen[covered]
+    varies = np.fmax.reduce(values[:, 0]) > np.fmin.reduce(values[:, 0])
+    usable = np.flatnonzero(varies & (seen.mean(axis=0) > 0.5))
+
+    bands = values[:, :, usable].reshape(len(values), len(AGES) // BAND, BAND, -1).mean(axis=2)
+    x = _standard(rankdata(bands, axis=0, nan_policy="omit"))  # [lab, band, tag]
+    y = _standard(rankdata(samples.target[covered]))
+    levels = np.einsum("l,lbt->bt", y, x)
+    # Any two drifting signals correlate, so changes from lab to lab count as much as levels.
+    x, y = (_standard(np.concatenate([a, _standard(np.diff(a, axis=0))])) for a in (x, y))
+    strength = np.abs(np.einsum("l,lbt->bt", y, x))
+    band = strength.argmax(axis=0)
+
+    order = dict.fromkeys([*_forward_selection(x, y), *np.argsort(-strength.max(axis=0))])
+    ranks = [
+        Rank(tags[usable[t]], True, float(levels[band[t], t]), float(samples.ages[BAND * band[t]]))
+        for t in order
+    ]
+    return ranks + [Rank(tags[t], False) for t in np.setdiff1d(np.arange(len(tags)), usable)]
+
+
+def _forward_selection(x: Array, y: Array) -> list[int]:
+    """Tags in the order in which they add to a linear fit, for as long as that beats chance.
+
+    This finds a pressure that says nothing alone, but corrects a temperature.
+    """
+    labs, tags = len(y) // 2, x.shape[2]
+    x = x.reshape(len(x), -1).copy()
+    chosen: list[int] = []
+    for _ in range(min(labs // 5, 40) if tags else 0):
+        gain = (y @ x) ** 2 / (np.einsum("lf,lf->f", x, x) + 1e-3)
+        best = int(gain.argmax())
+        # The best of f useless features explains about 2·ln(f)/n of what is left.
+        if gain[best] <= (y @ y) * 2 * np.log(x.shape[1]) / labs:
+            break
+        direction = x[:, best] / np.linalg.norm(x[:, best])
+        x -= np.outer(direction, direction @ x)
+        y = y - direction * (direction @ y)
+        chosen.append(best % tags)
+    return chosen
+
+
+def _standard(values: Array) -> Array:
+    """Centred columns of length 1, with 0 for what is missing."""
+    known = ~np.isnan(values)
+    mean = np.nansum(values, axis=0) / np.maximum(known.sum(axis=0), 1)
+    centred = np.where(known, values - mean, 0)
+    scaled: Array = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    return scaled

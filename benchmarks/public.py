@@ -10,9 +10,9 @@ from benchmarks.plants import SENSOR, Plant
 from softsensor.events import Lab
 
 
-def tasks(folder: Path) -> Iterator[Plant]:
+def tasks(folder: Path, plants: str = "*") -> Iterator[Plant]:
     """Each PLANT/NAME.truth.csv, with the NAME.labs.csv and measurements.csv beside it."""
-    for path in sorted(folder.glob("*/*.truth.csv")):
+    for path in sorted(folder.glob(f"{plants}/*.truth.csv")):
         name = path.name.removesuffix(".truth.csv")
         rows = table(path.with_name("measurements.csv"), "time")
         reports = table(path.with_name(f"{name}.labs.csv"), "sampled_at", "reported_at")

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from benchmarks.processes import lag, wander
 from softsensor.demo.plant import DAY, MINUTE, START, Column, Record
 from softsensor.events import Lab
+from tests.driving import Driver
 
 SENSOR = "quality"
 ROWS_PER_LAB = 10
@@ -17,6 +19,21 @@ DEAD_TIMES = {"flow": 0, "heat": 6, "dose": 20, "level": 0, "ambient": 0}
 MEANS = np.array([40, 250, 1.5, 60, 15])
 SPREADS = np.array([2, 10, 0.1, 5, 3])
 LAB_NOISE = 0.15
+
+
+def replayed(record, inputs=None, **settings):
+    """A driver that has been through the whole record. `settings` are the sensor's config."""
+    driver = Driver(inputs or record.tags, record.labs[0].sensor, **settings)
+    driver.feed(record.time, record.values, record.labs, record.tags)
+    return driver
+
+
+def error(driver, record, rows=None):
+    """Mean squared error against the truth: over `rows`, or else from the 30th lab's report on."""
+    output = driver.output
+    assert np.array_equal(output.time, record.time)
+    rows = record.time >= record.labs[29].reported_at if rows is None else rows
+    return np.mean((output.value - record.truth)[rows] ** 2)
 
 
 def mixer(seed, labs, *, pace=15):
@@ -41,6 +58,12 @@ def with_truth(record, truth, seed, *, every=ROWS_PER_LAB, noise=LAB_NOISE):
         for row in range(every - 1, len(truth) - every // 2, every)
     ]
     return replace(record, truth=truth, labs=labs)
+
+
+def with_results(record, change):
+    """The record with `change` applied to the truth and to each lab."""
+    labs = [structs.replace(lab, value=change(lab.value)) for lab in record.labs]
+    return replace(record, truth=change(record.truth), labs=labs)
 
 
 def with_tags(record, **columns):

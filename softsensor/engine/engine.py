@@ -93,9 +93,9 @@ class Engine:
             if time > now:
                 raise RejectedError("future", f"stamped {spoken(time - now)} ahead of this clock")
             raise RejectedError("ancient", f"stamped {iso(max(time, 0))}; check the time's unit")
-        if time > self._newest:
+        if time > self._newest and not readings.historical:
             self._newest = time
-        if readings.on_change or self._on_change:
+        if (readings.on_change or self._on_change) and not readings.historical:
             self._note_reporting(readings)
         refusal = None
         for sensor, route in self._routes(readings.tags):

@@ -128,7 +128,7 @@ class Monitor:
         leapt = np.fmax.accumulate(leapt)
         self._leapt_next = leapt[-1]
         # The same value again confirms a set point, but not a noisy signal or a sentinel.
-        unconfirmed = (seen == since) & (at - since < 1.5 * self.period)
+        unconfirmed = (seen == since) & (at - since < 0.9 * self.period)
         sentinel = np.abs(raw - self._middle) > self._absurd
         return (leapt == since) & outside & (unconfirmed | self._lively | sentinel)  # type: ignore[no-any-return]
 
@@ -149,22 +149,24 @@ class Monitor:
             gaps = np.diff(window.seen.max(axis=1))
             if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]) >= 4:
                 self._feed_gap = float(quantiles(gaps[:, None], 0.97)[0, 0])
-            self._set_limits()
         if self._rows == WINDOW:
             self._planes[:, 0] = self._planes[:, WINDOW]
             self._remembered, self._rows, self._disturbed = self._habits, 0, False
             self._windows += 1
+        self._set_limits()
 
     def _set_limits(self) -> None:
         habits, numeric = self._habits, ~self._labels
         span = np.where(numeric, habits.high - habits.low, np.nan)
         self._low = np.fmax(habits.low - MARGIN * span, self._min)
         self._high = np.fmin(habits.high + MARGIN * span, self._max)
-        self._jump = UNUSUAL * np.nan_to_num(habits.jump)
         self._middle = (habits.high + habits.low) / 2
         size = np.maximum(span, np.abs(self._middle) / 20)
         bounded = self._max - self._min < LARGEST
         self._absurd = np.where((size > 0) & ~bounded, 100 * size, np.inf)
+        # Of a tag that has seldom moved, only an absurd move is unusual.
+        familiar = habits.changes >= (20 if self._windows else min(20, self._rows / 2))
+        self._jump = np.where(familiar, UNUSUAL * habits.jump, self._absurd)
         self._quorum = max(3, len(self._tags) // 5)
 
         learnt = np.where(numeric, np.maximum(habits.flat_limit(), SHORTEST_FAULT), np.inf)

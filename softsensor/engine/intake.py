@@ -4,6 +4,7 @@ A stamp closes when every tag has reported for it, a later stamp arrives, or the
 Results therefore do not depend on how readings are packed into messages.
 """
 
+import heapq
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ class Intake:
         self.closed = -math.inf  # the newest stamp closed
         self.queued = 0
         self.late: list[Late] = []
+        self._ahead: list[Late] = []  # a heap of historical readings that are newer than any row
         self._width = width
         self._open: list[float] | None = None
         self._awaited: set[int] = set()
@@ -51,15 +53,15 @@ class Intake:
         self.queued = 0
 
     def add(self, time: float, route: Route, values: Sequence[float], historical: bool) -> None:
-        if self.queued * self._width + len(self.late) > MAX_BACKLOG:
+        if self.queued * self._width + len(self.late) + len(self._ahead) > MAX_BACKLOG:
             raise RejectedError("backlog", "readings arrive faster than they can be worked through")
-        if time > self.newest:
+        if time > self.newest and not historical:
             self.close()
             self.newest = time
             self._open = [SILENT] * self._width
             self._awaited = set(range(self._width))
         row, stamps = self._open, self._stamps
-        if row is None or time < self.newest:
+        if row is None or time < self.newest or historical:
             for position, column in route:
                 self._add_late(time, column, values[position], historical)
             return
@@ -71,6 +73,9 @@ class Intake:
             self.close()
 
     def _add_late(self, time: float, column: int, value: float, historical: bool) -> None:
+        if time > self.newest:
+            heapq.heappush(self._ahead, (time, column, value))
+            return
         self.late.append((time, column, value))
         if time >= self._stamps[column] and not (historical or math.isnan(value)):
             self._stamps[column] = time
@@ -94,10 +99,21 @@ class Intake:
             column, value = self._carried.popitem()
             if math.isnan(row[column]):
                 row[column] = value
+        while self._ahead and self._ahead[0][0] <= self.newest:
+            self.late.append(heapq.heappop(self._ahead))
         self._times.append(self.newest)
         self._rows.append(row)
         self._open, self.closed = None, self.newest
         self.queued += 1
+
+    def take_late(self) -> list[Late]:
+        """The late readings that are older than every row still to come."""
+        horizon = self.newest if self.is_open else math.inf
+        if self.queued:
+            horizon = float(self.peek(1)[0][0])
+        taken = [reading for reading in self.late if reading[0] < horizon]
+        self.late = [reading for reading in self.late if reading[0] >= horizon]
+        return taken
 
     def peek(self, most: int) -> tuple[Array, Array]:
         """The oldest closed rows, which stay queued until `drop`."""

@@ -135,7 +135,11 @@ class Publisher:
         forecast, overdue = self.note(rows), rows.time > self.overdue_at
         self.codes[:] = OK if rows.codes is None else rows.codes[-1]
         status, reasons = self._assessor.assess(
-            rows.codes, rows.notes["running"], forecast.novelty, overdue, causes + self._doubts()
+            rows.codes,
+            rows.notes["running"],
+            forecast.novelty,
+            overdue,
+            causes + self._doubts(rows.time[-1]),
         )
         rows.notes["status"] = status
         self._last = (rows.time[-1], forecast.value[-1])
@@ -154,7 +158,7 @@ class Publisher:
         )
         return self.latest
 
-    def _doubts(self) -> list[Cause]:
+    def _doubts(self, time: float) -> list[Cause]:
         """The causes that lie in the labs and the model."""
         trainer, bench, control = self._trainer, self._bench, self._config.control
         if not trainer.labs:
@@ -162,7 +166,7 @@ class Publisher:
         scorecard, turnaround = bench.scorecard, self._book.standing.turnaround
         settling = (
             turnaround is not None
-            and turnaround <= (self._book.now or 0)
+            and turnaround <= time
             and sum(record.sampled_at >= turnaround for record in scorecard.records) < SETTLING
         )
         doubts = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from softsensor.config.sensors import Sensor
 from softsensor.engine.columns import latest_row
-from softsensor.engine.health import OK, OUT_OF_RANGE, Codes, Monitor, Scan
+from softsensor.engine.health import OK, OUT_OF_RANGE, WINDOW, Codes, Monitor, Scan
 from softsensor.engine.history import BLANK, History, Notes
 from softsensor.engine.inputs import Inputs
 from softsensor.engine.intake import Intake
@@ -64,6 +64,7 @@ class Recorder:
 
     def record(self) -> Rows | None:
         """Move the next closed rows into history. Their notes are still to be filled in."""
+        self.repair()
         if self._coarsen_due:
             self.history.coarsen()
             self._coarsen_due = False
@@ -149,8 +150,9 @@ class Recorder:
     def repair(self) -> None:
         """Put late readings in their place. Each holds until the next reading known there."""
         history, width = self.history, len(self.inputs.tags)
-        stamps, columns, readings = np.array(self.intake.late).T
-        self.intake.late.clear()
+        if not (self.intake.late and len(history) and (taken := self.intake.take_late())):
+            return
+        stamps, columns, readings = np.array(taken).T
         start = max(int(history.row_at(stamps.min())), 0)
         time = np.union1d(history.time[start:], stamps)
         late = np.full((len(time), width), np.nan)
@@ -170,10 +172,9 @@ class Recorder:
         applies = ~np.isnan(held) & (late_row >= latest_row(known)) & fresh
         applies &= (notes["running"] == 1)[:, None]
         values[:, : self.inputs.stateless] = self.inputs.derive(np.where(applies, held, tags))
-        # Rows after the newest belong to intake, which has carried their values forward.
-        past = time <= self.end
-        history.replace_from(start, time[past], values[past], notes[past])
-        self._coarsen_due |= past.sum() > len(history.time[start:]) / 2 > 64
+        size = len(history)
+        history.replace_from(start, time, values, notes)
+        self._coarsen_due |= len(history) > size + WINDOW
 
     def _calibrated(self, time: Array, x: Array) -> Array:
         """Readings on the scale that the model first learnt them in."""
@@ -222,7 +223,9 @@ class Recorder:
         """Forget the rows after `time`, which a wrong clock has put in the future."""
         history = self.history
         rows = slice(history.row_at(time) + 1)
-        history.replace_from(0, history.time[rows], history.values[rows], history.notes[rows])
+        history.replace_from(
+            0, history.time[rows], history.values[rows], history.notes[rows], history.means[rows]
+        )
         self.monitor.forget_times()
         self.intake.clear()
         self.intake.resume(self.end)

@@ -49,19 +49,23 @@ class SoftSensor:
         self._spoke_at = -math.inf
         self.set_time(None)
 
+    @property
+    def _behind(self) -> bool:
+        return self.trainer.ticket is not None and bool(self._rows or self.intake.queued)
+
     def set_time(self, now: float | None) -> None:
+        """By the data clock, time stands still while rows wait for a retrain."""
         if self._wall_clock:
             self.book.now = now or self.book.now
-        elif self.intake.newest > -math.inf:
+        elif self.intake.newest > -math.inf and not self._behind:
             self.book.now = self.intake.newest
 
     def advance(self, step: Step, now: float | None) -> None:
-        self.set_time(now)
         if self._wall_clock and now is not None:
+            self.set_time(now)
             self._follow_wall_clock(now)
         if self._work_through_rows(step, now):
-            if self.intake.late and len(self.recorder.history):
-                self.recorder.repair()
+            self.recorder.repair()
             if self._wall_clock and now is not None:
                 self._publish_through_silence(step, now)
             sampled_by = max(self.recorder.end, self._silent_until)

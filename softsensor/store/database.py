@@ -36,7 +36,7 @@ CREATE TABLE snapshots (
 CREATE TABLE checkpoints (sensor TEXT NOT NULL, arrays BLOB NOT NULL);
 CREATE INDEX checkpoints_by_sensor ON checkpoints (sensor);
 CREATE TABLE standings (sensor TEXT PRIMARY KEY, document BLOB NOT NULL);
-CREATE TABLE events (sensor TEXT NOT NULL, document BLOB NOT NULL);
+CREATE TABLE events (sensor TEXT NOT NULL, kind TEXT NOT NULL, document BLOB NOT NULL);
 CREATE INDEX events_by_sensor ON events (sensor);
 CREATE TABLE unreadable (time REAL, topic TEXT, payload BLOB, reason TEXT);
 PRAGMA user_version = {FORMAT};

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 
 from softsensor.engine.columns import align
 from softsensor.engine.journal import RETIRED, Version
-from softsensor.events import Event, Lab, LabRecord, UsageError, Verdict, iso
+from softsensor.events import Event, EventKind, Lab, LabRecord, UsageError, Verdict, iso
 from softsensor.learning.types import LADDER, MEMO, Arrays, Example, Snapshot
 from softsensor.store.database import FILE, Database
 from softsensor.store.packing import pack, pack_bands, unpack, unpack_bands
@@ -65,11 +65,9 @@ class Store(Database):
         limit: int | None = None,
         verdicts: Collection[Verdict] = (),
     ) -> list[LabRecord]:
-        of_sensor = "? IS NULL" if sensor is None else "sensor = ?"
-        of_verdict = f"verdict IN ({','.join('?' * len(verdicts))})" if verdicts else "1"
         rows = self._run(
-            f"SELECT * FROM labs WHERE {of_sensor} AND sampled_at >= ? AND {of_verdict} "
-            "ORDER BY sampled_at DESC, serial DESC LIMIT ?",
+            f"SELECT * FROM labs WHERE {_of_sensor(sensor)} AND sampled_at >= ? "
+            f"AND {_among('verdict', verdicts)} ORDER BY sampled_at DESC, serial DESC LIMIT ?",
             *(sensor, -math.inf if since is None else since, *verdicts, _most(limit)),
         )
         return [_record(row) for row in reversed(rows)]
@@ -171,13 +169,27 @@ class Store(Database):
         return rows[0][0] if rows else None
 
     def add_event(self, event: Event) -> None:
-        self._insert("events", (event.sensor, msgspec.json.encode(event, enc_hook=float)))
+        self._insert(
+            "events", (event.sensor, event.kind, msgspec.json.encode(event, enc_hook=float))
+        )
 
-    def events(self, sensor: str | None = None, limit: int | None = 100) -> list[Event]:
-        of_sensor = "? IS NULL" if sensor is None else "sensor = ?"
-        sql = f"SELECT document FROM events WHERE {of_sensor} ORDER BY rowid DESC LIMIT ?"
-        rows = self._run(sql, sensor, _most(limit))
+    def events(
+        self, sensor: str | None = None, limit: int | None = 100, kinds: Collection[EventKind] = ()
+    ) -> list[Event]:
+        rows = self._run(
+            f"SELECT document FROM events WHERE {_of_sensor(sensor)} AND {_among('kind', kinds)} "
+            "ORDER BY rowid DESC LIMIT ?",
+            *(sensor, *kinds, _most(limit)),
+        )
         return [msgspec.json.decode(document, type=Event) for (document,) in reversed(rows)]
+
+
+def _of_sensor(sensor: str | None) -> str:
+    return "? IS NULL" if sensor is None else "sensor = ?"
+
+
+def _among(column: str, values: Collection[str]) -> str:
+    return f"{column} IN ({','.join('?' * len(values))})" if values else "TRUE"
 
 
 def _most(limit: int | None) -> int:

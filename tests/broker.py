@@ -27,7 +27,11 @@ class Broker:
         self.url = f"mqtt://127.0.0.1:{self.port}"
         folder.mkdir(parents=True, exist_ok=True)
         self.path, self.log_path = folder / "mosquitto.conf", folder / "mosquitto.log"
-        lines = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1"]
+        lines = [
+            "per_listener_settings true",
+            f"user {getpass.getuser()}",
+            f"listener {self.port} 127.0.0.1",
+        ]
         self.path.write_text("\n".join([*lines, "allow_anonymous true", *settings, ""]))
 
     def __enter__(self):

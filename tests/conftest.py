@@ -1,5 +1,6 @@
 import pytest
 
+import softsensor  # noqa: F401 (it keeps BLAS to one thread, if it comes before numpy)
 from tests.broker import Broker, Client
 
 

@@ -129,16 +129,15 @@ def export(config: Config, sensor: str | None, since: str | None, output: TextIO
     writer.writerow(
         ["sensor", "sampled_at", "reported_at", "value", "id", "sampled_from", "verdict", "reason"]
     )
-    for record in records:
+    for record in control.standing(records):
         each = record.lab
-        if record.verdict != "superseded" and not each.withdrawn:
-            sampled, reported, start = (
-                "" if time is None else iso(time)
-                for time in (each.sampled_at, each.reported_at, each.sampled_from)
-            )
-            sensor, name, reason = map(_as_text, (each.sensor, each.id or "", record.reason))
-            value = f"{each.censored or ''}{each.value!r}"
-            writer.writerow([sensor, sampled, reported, value, name, start, record.verdict, reason])
+        sampled, reported, start = (
+            "" if time is None else iso(time)
+            for time in (each.sampled_at, each.reported_at, each.sampled_from)
+        )
+        sensor, name, reason = map(_as_text, (each.sensor, each.id or "", record.reason))
+        value = f"{each.censored or ''}{each.value!r}"
+        writer.writerow([sensor, sampled, reported, value, name, start, record.verdict, reason])
 
 
 def _as_text(cell: str) -> str:

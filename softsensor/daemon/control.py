@@ -21,28 +21,33 @@ T = TypeVar("T")
 SOCKET = "control.sock"
 _LONGEST_ADDRESS = 100  # bytes; the kernel takes about 108
 _PATIENCE = 120.0
+_LONGEST_REQUEST = 16_000  # bytes
 
 
-class AskStatus(Struct, tag=True):
+class _Request(Struct, tag=True, kw_only=True):
+    sudo_user: str = msgspec.field(default_factory=lambda: os.environ.get("SUDO_USER", ""))
+
+
+class AskStatus(_Request):
     sensor: str | None = None
 
 
-class AskLabs(Struct, tag=True):
+class AskLabs(_Request):
     sensor: str | None = None
     since: float | None = None
     limit: int | None = None
 
 
-class EnterLab(Struct, tag=True):
+class EnterLab(_Request):
     action: Literal["add", "correct", "withdraw"]
     lab: Lab
 
 
-class Order(Struct, tag=True):
+class Order(_Request):
     command: Command
 
 
-class Backup(Struct, tag=True):
+class Backup(_Request):
     """Is answered with the name of a copy in the state directory, for the client to take away."""
 
 
@@ -75,12 +80,29 @@ class Answer(Struct):
     failure: str | None = None
 
 
+def standing(records: list[LabRecord]) -> list[LabRecord]:
+    """The present version of each lab that has not been withdrawn."""
+    present = {
+        (record.lab.sensor, record.lab.id or record.lab.sampled_at): record
+        for record in sorted(records, key=lambda record: record.serial)
+        if record.verdict != "superseded"
+    }
+    kept = {r.serial for r in present.values() if not r.lab.withdrawn and r.verdict != "withdrawn"}
+    return [record for record in records if record.serial in kept]
+
+
 def ask(state_dir: Path, request: Request, result: type[T]) -> T:
+    try:
+        line = msgspec.json.encode(request) + b"\n"
+    except UnicodeError:
+        raise UsageError("an argument is not valid text in this terminal's encoding") from None
+    if len(line) > _LONGEST_REQUEST:
+        raise UsageError(f"the command is too long; keep it under {_LONGEST_REQUEST:,} bytes")
     try:
         with address(state_dir) as path, socket.socket(socket.AF_UNIX) as link:
             link.settimeout(_PATIENCE)
             link.connect(path)
-            link.sendall(msgspec.json.encode(request) + b"\n")
+            link.sendall(line)
             with link.makefile("rb") as incoming:
                 answer = msgspec.json.decode(incoming.read(), type=Answer)
     except (FileNotFoundError, ConnectionRefusedError):
@@ -95,8 +117,6 @@ def ask(state_dir: Path, request: Request, result: type[T]) -> T:
         raise FatalError(
             "the daemon did not answer; see its log for whether the command took effect"
         ) from None
-    except UnicodeError:
-        raise UsageError("an argument is not valid text in this terminal's encoding") from None
     if answer.refusal:
         raise UsageError(answer.refusal)
     if answer.failure:

@@ -121,6 +121,10 @@ class Connection:
 def _cause(error: Exception) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message}); see `mqtt.tls.ca_file`"
+    if isinstance(error, ssl.SSLError):
+        return (
+            f"TLS failed ({error.strerror}); is this its TLS port, and does it want a certificate?"
+        )
     return getattr(error, "strerror", None) or str(error)
 
 

@@ -49,7 +49,10 @@ class Operations:
         except (OSError, ValueError, msgspec.DecodeError) as error:
             answer = control.Answer(refusal=f"the daemon cannot read the request: {error}")
         else:
-            answer = self._answer(request, _user(writer.get_extra_info("socket")))
+            user = _user(writer.get_extra_info("socket"))
+            if user == "root" and request.sudo_user:
+                user = f"{request.sudo_user} (as root)"
+            answer = self._answer(request, user)
         writer.write(msgspec.json.encode(answer))
         writer.close()
 
@@ -98,35 +101,33 @@ class Operations:
                 return self._back_up(user)
 
     def _enter(self, action: str, lab: Lab, user: str) -> LabRecord:
-        present = self._find(lab)
+        present = control.standing(self._versions(lab))
         if action == "add":
             self._known(lab.sensor)
-            if present and not present.lab.withdrawn:
+            if present:
                 raise UsageError(
                     f"{lab.sensor} already has {_name(lab)}; use `lab correct` to change it"
                 )
-        elif present is None or present.lab.withdrawn:
+        elif not present:
             raise UsageError(f"{lab.sensor} does not have {_name(lab)}; see `lab list`")
         else:
+            old = present[0].lab
             lab = replace(
                 lab,
-                id=present.lab.id,
-                sampled_at=lab.sampled_at or present.lab.sampled_at,
-                sampled_from=lab.sampled_from or present.lab.sampled_from,
+                id=old.id,
+                sampled_at=lab.sampled_at or old.sampled_at,
+                sampled_from=lab.sampled_from or old.sampled_from,
             )
         self._pipeline().enter(lab, user)
         log.info("%s ordered lab %s for %s: %s", user, action, lab.sensor, _name(lab))
-        record = self._find(lab)
-        assert record
-        return record
+        return self._versions(lab)[-1]
 
-    def _find(self, lab: Lab) -> LabRecord | None:
-        """The present version of the lab with this id, or else with this sample time."""
-        found = [each for each in self._store.versions_of(lab) if each.verdict != "superseded"]
-        standing = [record for record in found if not record.lab.withdrawn]
-        if len(standing) > 1:
+    def _versions(self, lab: Lab) -> list[LabRecord]:
+        """The records with this lab's id, or else with its sample time, oldest first."""
+        records = self._store.versions_of(lab)
+        if len({record.lab.id for record in records}) > 1:
             raise UsageError(f"{lab.sensor} has several labs sampled then; name one with --id")
-        return max(standing or found, key=lambda record: record.serial, default=None)
+        return records
 
     def _back_up(self, user: str) -> str:
         pipeline = self._pipeline()

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.2  # the longest wait between turns
 _LONGEST_INTAKE = 0.02  # of one turn, so that the sockets and HTTP get theirs
-_MOST_ROWS = 2000  # inside the engine; further ones wait in the inbox
+_MOST_ROWS = 2000  # inside an engine that waits for a retrain; further ones wait in the inbox
 _MOST_UNTOLD = 1000  # events kept for the broker while it is away; the store has them all
 _SAVE_EVERY = 8  # seconds in which every sensor is saved, a share of them each second
 
@@ -118,7 +118,7 @@ class Pipeline:
                 labs.acknowledge()
         self._tell(step.events)
         for retrain in step.retrains:
-            self._retrainer.queue.put_nowait(retrain)
+            self._retrainer.submit(retrain)
         self._stats.backlog = inbox.waiting + self.engine.backlog
 
     async def _work(self) -> None:
@@ -153,7 +153,10 @@ class Pipeline:
             self.save(1 / _SAVE_EVERY)
 
     def _can_take(self) -> bool:
-        return bool(self._inbox) and self.engine.backlog < _MOST_ROWS and not self.link.congested
+        if not self._inbox or self.link.congested:
+            return False
+        stalled = self.config.clock == "data" and self._retrainer.busy
+        return not stalled or self.engine.backlog < _MOST_ROWS
 
     def _take_measurements(self) -> None:
         deadline = time.monotonic() + _LONGEST_INTAKE

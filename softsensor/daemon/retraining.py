@@ -18,20 +18,30 @@ _LONGEST = 900.0  # seconds after which a fit is taken to have hung
 
 class Retrainer:
     def __init__(self, deliver: Callable[[Fitted], None], niceness: int) -> None:
-        self.queue: asyncio.Queue[Retrain] = asyncio.Queue()
+        self._queue: asyncio.Queue[Retrain] = asyncio.Queue()
+        self._owed = 0
         self._deliver, self._niceness = deliver, niceness
         self._worker: _Worker | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._owed > 0
+
+    def submit(self, retrain: Retrain) -> None:
+        self._owed += 1
+        self._queue.put_nowait(retrain)
 
     async def run(self) -> None:
         try:
             while True:
                 try:
                     async with asyncio.timeout(_IDLE if self._worker else None):
-                        retrain = await self.queue.get()
+                        retrain = await self._queue.get()
                 except TimeoutError:
                     self._dismiss()
                 else:
                     self._deliver(await self._fit(retrain))
+                    self._owed -= 1
                     del retrain  # its job is large
         finally:
             self._dismiss()

@@ -94,8 +94,9 @@ class Session:
             await self._await_answer()
         except BaseException as error:
             self._close()
-            if isinstance(error, ConnectionResetError):
-                raise VersionError("the broker hung up; check the URL's scheme and port") from None
+            if isinstance(error, ConnectionResetError | BrokenPipeError):
+                more = ", and whether it wants a certificate" if settings.encrypted else ""
+                raise VersionError(f"it hung up; check the URL's scheme and port{more}") from None
             raise
 
     async def subscribe(self, topics: list[str], qos: int) -> list[ReasonCode]:

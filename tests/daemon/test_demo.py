@@ -1,0 +1,70 @@
+"""`softsensor demo`, as a new user runs it."""
+
+import contextlib
+import os
+import pty
+import re
+import signal
+import socket
+import subprocess
+import urllib.request
+
+import psutil
+
+from tests.broker import SOFTSENSOR
+
+
+def test_it_beats_the_last_lab_on_a_busy_machine_and_cleans_up(tmp_path):
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # then it is busy already
+            stack.enter_context(socket.create_server(("127.0.0.1", 9464)))
+        demo = stack.enter_context(
+            subprocess.Popen(
+                [*SOFTSENSOR, "demo", "--duration=120"],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                env=os.environ | {"TMPDIR": str(tmp_path)},
+            )
+        )
+        stack.callback(demo.terminate)
+        said = ""
+        while "% better" not in said:
+            said += (line := demo.stdout.readline())
+            assert line, said
+        with urllib.request.urlopen(re.search(r"Status page: (\S+)", said)[1]) as page:
+            assert page.headers.get_content_type() == "text/html"
+        children = psutil.Process(demo.pid).children(recursive=True)
+        demo.send_signal(signal.SIGTERM)
+        said += demo.stdout.read()
+        assert demo.wait() == 0
+    assert children
+    assert not any(child.is_running() for child in children)
+    assert not list(tmp_path.iterdir())
+    assert not re.search("\x1b|Traceback|Warning", said)
+
+
+def test_on_a_terminal_it_draws_a_chart_until_ctrl_c():
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [*SOFTSENSOR, "demo", "--duration=120"],
+        stdout=terminal,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm", "PYTHONUTF8": "1"},
+        process_group=0,
+    ) as demo:
+        os.close(terminal)
+        shown = b""
+        try:
+            while b"labs learned" not in shown:
+                shown += os.read(screen, 65536)
+        finally:
+            os.killpg(demo.pid, signal.SIGINT)
+        with contextlib.suppress(OSError):  # reading fails once the demo has gone
+            while more := os.read(screen, 65536):
+                shown += more
+        os.close(screen)
+    assert demo.returncode == 0
+    assert re.search("[⠁-⣿]", shown.decode())
+    assert b"Traceback" not in shown
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")  # the cursor is back

@@ -120,7 +120,7 @@ class Operations:
             )
         self._pipeline().enter(lab, user)
         log.info("%s ordered lab %s for %s: %s", user, action, lab.sensor, _name(lab))
-        return self._versions(lab)[-1]
+        return [record for record in self._versions(lab) if not record.lab.withdrawn][-1]
 
     def _versions(self, lab: Lab) -> list[LabRecord]:
         """The records with this lab's id, or else with its sample time, oldest first."""

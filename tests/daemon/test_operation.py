@@ -18,6 +18,7 @@ from softsensor.config import load
 from softsensor.daemon import control
 from softsensor.engine import Engine
 from softsensor.events import iso
+from softsensor.files import Problems, read_labs
 from softsensor.store import Store
 from tests.broker import Broker, Client, Daemon
 from tests.daemon import tank
@@ -101,7 +102,7 @@ def test_learning_is_steered_on_the_record(daemon, run):
     assert f"{user} ordered rollback for level" in daemon.log
 
 
-def test_labs_are_added_corrected_withdrawn_and_exported(daemon, run):
+def test_labs_are_added_corrected_withdrawn_and_exported(daemon, run, tmp_path):
     def standing():
         return list(csv.DictReader(io.StringIO(run("lab export", "entered"))))
 
@@ -122,6 +123,13 @@ def test_labs_are_added_corrected_withdrawn_and_exported(daemon, run):
     assert [(row["id"], row["value"]) for row in standing()] == [("'=1+1", "<15.5")]
     assert "does not have" in run("lab withdraw", *first, status=2)
     assert "learned" in run("lab add", *first, "--value", "14.5")
+
+    run("lab export", "entered", "--output", tmp_path / "labs.csv")
+    labs = read_labs([tmp_path / "labs.csv"], load(daemon.path), Problems())
+    assert {(lab.id, lab.sampled_at, lab.censored, lab.value) for lab in labs} == {
+        (None, tank.stamp(60), None, 14.5),
+        ("=1+1", tank.stamp(90), "<", 15.5),
+    }
 
 
 @pytest.mark.parametrize(

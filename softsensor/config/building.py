@@ -104,7 +104,7 @@ def _section(kind: Any, given: dict[str, Node], node: Node, keys: Keys, folder: 
         if field.required and key not in given:
             where = f"`{_dotted(keys)}`" if keys else "the config"
             shapes = _shapes({base(option): option for option in options(field.type)})
-            raise ConfigError(node.line, f"{where} has no `{key}`; add it, with {shapes}")
+            raise ConfigError(node.line, f"{where} has no `{key}`; add it, as {shapes}")
     values = {
         known[key].name: build(known[key].type, item, (*keys, key), folder)
         for key, item in given.items()

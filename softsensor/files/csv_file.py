@@ -36,7 +36,7 @@ def csv_grid(path: Path, encoding: str, wanted: Collection[str]) -> Grid | None:
     if len(headings) > MAX_COLUMNS:
         raise UsageError(f"{path} has more than {MAX_COLUMNS:,} columns; export fewer tags")
     chunks = partial(_chunks, path, encoding, separator, index + reader.line_num, len(headings))
-    return Grid(str(path), headings, chunks, "line", decimal_point=separator != ";")
+    return Grid(str(path), headings, chunks, "semicolons" if separator == ";" else "csv")
 
 
 def _open(path: Path, encoding: str) -> TextIO:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
@@ -16,5 +17,7 @@ class Grid:
     name: str
     headings: list[str]
     chunks: Callable[[], Iterator[pl.DataFrame]]
-    line_word: str = "row"
-    decimal_point: bool = True  # whether 1.234 can be taken at face value without more evidence
+    form: Literal["csv", "semicolons", "workbook", "parquet"]
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {'row' if self.form in ('workbook', 'parquet') else 'line'} {line}"

@@ -4,9 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from softsensor.config.files import LabFiles
-from softsensor.config.hints import listed
 from softsensor.files.names import fold, word
-from softsensor.files.problems import quoted
 from softsensor.files.stamps import Stamps, date_columns
 from softsensor.files.table import Column, Table
 
@@ -17,7 +15,7 @@ _SAMPLE_POINTS = ("samplepoint", "samplingpoint", "samplelocation", "location", 
 class LabLayout:
     table: Table
     times: dict[str, Stamps]  # sampled_at, and perhaps reported_at and sampled_from
-    extras: dict[str, Column]  # perhaps id, withdrawn and quality
+    extras: dict[str, Column]  # perhaps id, withdrawn, quality and (sample) point
     where: dict[Column, str]  # only rows with these (folded) cells count
     results: dict[str, Column]  # by sensor; with `sensor`, they all share one column
     present: list[str]  # the properties that it offers
@@ -37,7 +35,9 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
     taken += [column for stamps in times.values() for column in stamps.columns]
     extras = {r: c for r in ("id", "withdrawn", "quality") if (c := table.column(r, taken))}
     taken += extras.values()
-    _refuse_mixed_points(table, where)
+    points = [column for column, name in table.headings.items() if word(name) in _SAMPLE_POINTS]
+    if points and points[0] not in taken:
+        extras["point"] = points[0]
 
     present = table.others(taken)
     value = table.column("value", taken)
@@ -64,20 +64,3 @@ def _times(table: Table, results: list[Column]) -> dict[str, Stamps]:
             raise table.lacks("sampled_at", "the time at which each sample was taken")
         times["sampled_at"] = Stamps.at(table, "sampled_at", dates[0])
     return times
-
-
-def _refuse_mixed_points(table: Table, where: Collection[Column]) -> None:
-    """The same property, measured at another place in the plant, would pass for this one's."""
-    for column, heading in table.headings.items():
-        if word(heading) in _SAMPLE_POINTS and not where:
-            points = {
-                fold(c): c
-                for chunk in table.chunks()
-                for c in chunk[column].drop_nulls().unique(maintain_order=True)
-            }
-            if len(points) > 1:
-                raise table.needs(
-                    f"{table.grid.name} has samples from {listed(map(quoted, points.values()))}",
-                    f"where.{heading}",
-                    "the one to use",
-                )

@@ -2,16 +2,18 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import polars as pl
 
 from softsensor.config import Config
+from softsensor.config.hints import listed
 from softsensor.events import Lab, UsageError
 from softsensor.files.grid import LINE
 from softsensor.files.lab_layout import LabLayout
-from softsensor.files.names import Names, fold, unguarded
+from softsensor.files.names import Names, fold, split_unit, unguarded
 from softsensor.files.numbers import has_digit, number
 from softsensor.files.problems import Problems, SettingError, quoted
 from softsensor.files.times import DAY, SECOND
@@ -31,6 +33,8 @@ class LabRows:
     def __init__(self, layout: LabLayout, config: Config, problems: Problems) -> None:
         self._layout, self._table = layout, layout.table
         self._config, self._problems = config, problems
+        self._others: Counter[str] = Counter()  # rows by name, of what is no sensor
+        self._points: dict[str, str] = {}
         self._decimal = self._table.decimal(list(set(layout.results.values())))
 
     def __iter__(self) -> Iterator[Lab]:
@@ -40,7 +44,9 @@ class LabRows:
             for row in chunk.with_columns(stamps).iter_rows(named=True):
                 for sensor in self._sensors(row):
                     if lab := self._lab(sensor, row):
+                        self._check_point(sensor, row)
                         yield lab
+        self._note_others()
 
     def _wanted(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that are blank, or about something else."""
@@ -52,17 +58,33 @@ class LabRows:
         filled = [pl.col(column).str.strip_chars() != "" for column in telling if column]
         chunk = chunk.filter(pl.any_horizontal(filled))
         if layout.sensor and layout.sensors:
-            names = chunk[layout.sensor].drop_nulls().unique(maintain_order=True)
-            others = [name for name in names if name.strip() and fold(name) not in layout.sensors]
-            tags = Names(others)
-            measured = {name for tag in self._config.tags for name in tags.find(tag)}
-            for name in others:
-                if name not in measured:
-                    rows = chunk.filter(pl.col(layout.sensor) == name)
-                    what = f"A result for {quoted(name)}, which is not a sensor, was left out"
-                    self._problems.add(what, self._table.place(rows[LINE][0]), len(rows))
-            chunk = chunk.filter(~pl.col(layout.sensor).is_in(others).fill_null(False))
+            counts = chunk[layout.sensor].drop_nulls().rename("name").value_counts().sort("name")
+            others = {n: c for n, c in counts.iter_rows() if fold(n) not in ("", *layout.sensors)}
+            self._others.update(others)
+            chunk = chunk.filter(~pl.col(layout.sensor).is_in(list(others)).fill_null(False))
         return chunk
+
+    def _note_others(self) -> None:
+        names = Names(self._others)
+        for tag in self._config.tags:
+            for name in names.find(self._config.files.measurements.names.get(tag, tag)):
+                self._others.pop(name, None)
+        self._problems.add(
+            f"A result was left out, as no sensor is called {listed(map(quoted, self._others))}",
+            self._table.grid.name,
+            self._others.total(),
+        )
+
+    def _check_point(self, sensor: str, row: Row) -> None:
+        """The same property, measured elsewhere in the plant, must not pass for this one."""
+        point = self._extra(row, "point")
+        if point and fold(first := self._points.setdefault(sensor, point)) != fold(point):
+            raise self._table.needs(
+                f"{self._table.grid.place(row[LINE])}: {sensor} is sampled at {quoted(point)} "
+                f"as well as at {quoted(first)}",
+                f"where.{self._table.headings[self._layout.extras['point']]}",
+                "the one to use",
+            )
 
     def _sensors(self, row: Row) -> list[str]:
         layout = self._layout
@@ -79,6 +101,10 @@ class LabRows:
         text = unicodedata.normalize("NFKC", _text(row[self._layout.results[sensor]]))
         censored = _LIMITS.get(text[:1])
         digits = text[1:].lstrip("= ") if censored else text
+        heading = self._table.headings[self._layout.results[sensor]]
+        for unit in (self._config.sensors[sensor].unit, split_unit(heading)[1]):
+            digits = digits.removesuffix(unicodedata.normalize("NFKC", unit))
+            digits = digits.removesuffix("%") if "%" in unit else digits
         value = number(digits, self._decimal) if has_digit(digits) else None
         name, withdrawn = unguarded(self._extra(row, "id")) or None, self._withdrawn(row)
 
@@ -89,12 +115,12 @@ class LabRows:
                 self._note("A row that is not a lab, such as units or totals, was left out", row)
                 return None
         if value is None and not withdrawn:
-            if has_digit(text):
-                self._table.check_encoding(text, self._table.place(row[LINE]))
+            if has_digit(text) and not text.startswith(("#", "[-")):  # not #DIV/0! or [-11059]
+                self._table.check_encoding(text, self._table.grid.place(row[LINE]))
                 raise self._error(
                     row,
                     f"the result {quoted(text)} for {sensor} is not a number; write it like 0.31 "
-                    "or <0.5, without a unit or remark",
+                    "or <0.5, with no remark, and no unit but the sensor's `unit`",
                 )
             self._note(
                 f"A lab for {sensor} has no result but {quoted(text)}, and was left out", row
@@ -145,7 +171,7 @@ class LabRows:
             return reported
         if sampled is None:
             raise self._error(row, "the withdrawal has no time; give its `reported_at`")
-        where = self._table.place(row[LINE])
+        where = self._table.grid.place(row[LINE])
         if "reported_at" not in row:
             problem = (
                 f"{self._table.grid.name} does not say when results were reported. Name that "
@@ -179,10 +205,10 @@ class LabRows:
         return _text(row[self._layout.extras[role]]) if role in self._layout.extras else ""
 
     def _note(self, what: str, row: Row) -> None:
-        self._problems.add(what, self._table.place(row[LINE]))
+        self._problems.add(what, self._table.grid.place(row[LINE]))
 
     def _error(self, row: Row, problem: str) -> UsageError:
-        return UsageError(f"{self._table.place(row[LINE])}: {problem}")
+        return UsageError(f"{self._table.grid.place(row[LINE])}: {problem}")
 
 
 def _text(cell: str | None) -> str:

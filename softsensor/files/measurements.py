@@ -59,7 +59,7 @@ def read_measurements(
             for chunk in each.table.chunks() if parts else ():
                 for series in parts:
                     series.add(chunk)
-                progress(each.table.place(chunk[LINE][-1]))
+                progress(each.table.grid.place(chunk[LINE][-1]))
             for series in parts:
                 series.finish()
         if spool.span is None:

@@ -8,8 +8,13 @@ import polars as pl
 
 from softsensor.config.files import Decimal
 
+_BEFORE, _AFTER = r"^[\s<>=≤≥+\-−(]*", r"(\s?[^\d.,eE\s].*)?\s*$"  # signs, and a unit
 # 1.234 and 1,234 may hold a decimal mark or a thousands mark. Every other number shows which.
-AMBIGUOUS = r"^[^\d.,]{0,3}[1-9]\d{0,2}[.,]\d{3}[^\d.,]?$"
+AMBIGUOUS = rf"{_BEFORE}[1-9]\d{{0,2}}[.,]\d{{3}}{_AFTER}"
+_PROOFS: dict[Decimal, str] = {
+    "point": rf"{_BEFORE}([\d, ']*\.\d+|\d{{1,3}}(,\d{{3}}){{2,}}){_AFTER}",
+    "comma": rf"{_BEFORE}([\d.\s']*,\d+([eE][+-]?\d+)?|\d{{1,3}}(\.\d{{3}}){{2,}}){_AFTER}",
+}
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _GROUPED = r"(?:\d*|[1-9]\d{{0,2}}(?:[{} ']\d{{2,3}})*[{} ']\d{{3}})"
 _SHAPES: dict[Decimal, re.Pattern[str]] = {
@@ -59,11 +64,18 @@ def numbers(cells: pl.Series, decimal: Decimal) -> pl.Series:
 def decimal_marks(cells: pl.Series) -> set[Decimal]:
     """The marks that these cells prove to be decimal marks."""
     telling = cells.filter(~cells.str.contains(AMBIGUOUS))
-    proofs: dict[Decimal, str] = {
-        "point": r"^[^\d.,]{0,3}[\d, ']*\.\d+\s*$|^\d{1,3}(,\d{3}){2,}$",
-        "comma": r"^[^\d.,]{0,3}[\d.\s']*,\d+([eE][+-]?\d+)?\s*$|^\d{1,3}(\.\d{3}){2,}$",
-    }
-    return {mark for mark, proof in proofs.items() if telling.str.contains(proof).any()}
+    return {mark for mark, proof in _PROOFS.items() if telling.str.contains(proof).any()}
+
+
+def common_unit(cells: pl.Series) -> str | None:
+    """The unit that follows every number here, as a cell format such as 0.0 "°C" leaves it."""
+    units = cells.str.extract(r"^[\s+\-−]*\d[\d.,]*\s*([^\d.,\s]\S*|)\s*$").drop_nulls()
+    alike = len(units) > 1 and units.n_unique() == 1
+    return units[0] if alike and units[0] and number(f"1{units[0]}", "point") is None else None
+
+
+def starts_with_number(cell: str) -> bool:
+    return bool(re.match(rf"{_BEFORE}([.,]?\d|(?i:true|false)$)", cell))
 
 
 def has_digit(text: str) -> bool:

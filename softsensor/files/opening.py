@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from softsensor.config.files import LabFiles, MeasurementFiles
+from softsensor.config.hints import listed
 from softsensor.events import UsageError
 from softsensor.files.csv_file import csv_grid
 from softsensor.files.grid import Grid
-from softsensor.files.problems import Problems
+from softsensor.files.parquet_file import parquet_grid
+from softsensor.files.problems import Problems, quoted
 from softsensor.files.table import MissingError, Table
-from softsensor.files.typed_files import parquet_grid, workbook_grids
+from softsensor.files.workbook import workbook_grids
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
@@ -53,6 +55,9 @@ def open_tables(
         for table in failures:
             kind = table.section.removeprefix("files.")
             problems.add(f"No {kind} were recognised in {table.grid.name}")
+        for table in tables:
+            if pairs := [f"{name} from {quoted(found)}" for name, found in table.loose.items()]:
+                problems.add(f"Matched by a part of the name: {listed(pairs)}", table.grid.name)
     return understood
 
 

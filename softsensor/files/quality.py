@@ -26,7 +26,7 @@ class Quality:
         # 0 is bad in classic OPC, but good in OPC UA and in several historians.
         if len(rows := (bad & codes.is_not_null()).arg_true()) and not self._is_classic_opc:
             raise self._table.needs(
-                f"{self._table.place(chunk[LINE][rows[0]])}: the quality code "
+                f"{self._table.grid.place(chunk[LINE][rows[0]])}: the quality code "
                 f"{quoted(cells[rows[0]])} means good in some systems and bad in others",
                 "good_quality",
                 "the list of codes that mean good, such as [0]",

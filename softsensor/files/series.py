@@ -14,7 +14,7 @@ from softsensor.files.daylight import second_pass
 from softsensor.files.grid import LINE
 from softsensor.files.layout import Long, Wide
 from softsensor.files.names import fold
-from softsensor.files.numbers import has_digit, number
+from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, quoted
 from softsensor.files.spool import Indices, Spool, Times, Values
 from softsensor.files.times import DAY
@@ -102,7 +102,7 @@ class Series:
         tags = {name: part.tags[fold(name)] for name in names if fold(name) in part.tags}
         nameless = chunk.filter(pl.col(part.tag).is_null() & pl.col(part.value).is_not_null())
         if len(nameless):
-            where = self._table.place(nameless[LINE][0])
+            where = self._table.grid.place(nameless[LINE][0])
             self._problems.add("A value without a tag was left out", where, len(nameless))
         if not tags:
             return
@@ -134,7 +134,7 @@ class Series:
                 if has_numbers and has_digit(text or ""):
                     raise self._part.stamps.unreadable(line, text)
                 what = "A row without a time, such as units or totals, was left out"
-                self._problems.add(what, self._table.place(line))
+                self._problems.add(what, self._table.grid.place(line))
             chunk, stamps = chunk.filter(timed), stamps.filter(timed)
         return chunk, stamps["time"].to_numpy(), stamps["other"].to_numpy()
 
@@ -145,15 +145,23 @@ class Series:
             values = cells.labelled(text, lambda name: table.check_encoding(name, where))
         else:
             values = cells.measured(text, self._decimal)
+            if not np.isfinite(values).any() and (unit := common_unit(text)):
+                self._problems.add(
+                    f"{tag} is written with the unit {quoted(unit)}, which was ignored",
+                    count=len(text),
+                )
+                values = cells.measured(
+                    text.str.strip_chars().str.strip_suffix(unit), self._decimal
+                )
         if len(rows := np.flatnonzero(values == BAD)):
             garbled = text.gather(rows).filter(text.gather(rows).str.contains(r"\d�|�\d"))
             table.check_encoding("".join(garbled.head(1)), f"{table.grid.name}: a value of {tag}")
-            where = f"{quoted(text[int(rows[0])])} in {table.place(lines[int(rows[0])])}"
+            where = f"{quoted(text[int(rows[0])])} in {table.grid.place(lines[int(rows[0])])}"
             self._problems.add(
                 f"{tag} has an unreadable value, which counts as bad", where, len(rows)
             )
         if bad is not None and len(flagged := bad.arg_true()):
             values[flagged.to_numpy()] = BAD
-            where = table.place(lines[flagged[0]])
+            where = table.grid.place(lines[flagged[0]])
             self._problems.add(f"{tag} is not of good quality", where, len(flagged))
         return values

@@ -14,6 +14,7 @@ from softsensor.files.numbers import has_digit
 from softsensor.files.problems import SettingError, quoted
 from softsensor.files.table import Column, Table
 
+_ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")
 _UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+−-])")
 
 
@@ -34,13 +35,17 @@ class Stamps:
             return cls(table, role, candidates[:2])
         clocks = [column for column in candidates if _is_clock(table, column)]
         dates = [column for column in candidates if column not in clocks]
-        date = next((column for column in dates if _is_date(table, column)), None)
-        return cls.at(table, role, date or dates[0], clocks) if dates else None
+        if not dates:
+            return None
+        date = next((column for column in dates if _is_date(table, column)), dates[0])
+        # A time such as 8.30 or 0830 must be read or refused, never left out.
+        odd = [c for c in dates if c != date and _mostly(table.sample[c], _ODD_CLOCK.fullmatch)]
+        return cls.at(table, role, date, clocks + odd)
 
     @classmethod
     def at(cls, table: Table, role: str, date: Column, clocks: Sequence[Column] = ()) -> "Stamps":
         """The date column, with the time of day from another if it has none of its own."""
-        if table.sample[date].str.contains(r":\d?[1-9]|[1-9]\d?:").any():
+        if table.sample[date].str.contains(r":\d?[1-9]|[1-9]\d?:|^\d{10}").any():
             return cls(table, role, [date])
         beside = str(int(date) + 1)
         if beside in table.headings and _is_clock(table, beside):
@@ -54,13 +59,18 @@ class Stamps:
         second. Elsewhere they are equal.
         """
         text = self._text(chunk)
+        if self.table.grid.form == "workbook" and times.is_half_converted(text):
+            raise UsageError(
+                f"{self.table.grid.name}: days up to the 12th are dates and later ones are text, "
+                "so the spreadsheet has probably swapped days and months; use the original export"
+            )
         read = times.parse(text, self._order).with_columns(
             text=text, local=pl.col("local") & pl.col("time").is_not_null()
         )
 
         def first(rows: pl.Series) -> str:
             row = rows.arg_true()[0]
-            return f"{self.table.place(chunk[LINE][row])}: {quoted(text[row])}"
+            return f"{self.table.grid.place(chunk[LINE][row])}: {quoted(text[row])}"
 
         if not read["local"].any():
             return read.with_columns(other="time")
@@ -90,9 +100,9 @@ class Stamps:
 
     def unreadable(self, line: int, text: str | None) -> UsageError:
         table, order = self.table, self.table.settings.date_order
-        table.check_encoding(text or "", table.place(line))
+        table.check_encoding(text or "", table.grid.place(line))
         return UsageError(
-            f"{table.place(line)}: {quoted(text)} under {quoted(table.headings[self.columns[0]])} "
+            f"{table.grid.place(line)}: {quoted(text)} under {quoted(table.headings[self.columns[0]])} "
             f"is not a date and time{f' in the order {order}' if order else ''}; write it like "
             f"2026-01-31 14:30:00, or name the right column in "
             f"`{table.section}.columns.{self.role}`"

@@ -10,7 +10,7 @@ from softsensor.config.hints import listed, nearest
 from softsensor.files import numbers
 from softsensor.files.grid import LINE, Grid
 from softsensor.files.headings import HEAD_ROWS
-from softsensor.files.names import ROLES, Names, fold, word
+from softsensor.files.names import ROLES, Names, fold, split_unit, word
 from softsensor.files.problems import SettingError, quoted
 
 Column = str  # a column of a chunk
@@ -26,6 +26,7 @@ class Table:
         self.section = _section(settings)
         self.headings = {str(index): heading for index, heading in enumerate(grid.headings)}
         self.export = [self]  # all the tables with these headings, which are spelt alike
+        self.loose: dict[str, str] = {}  # the config's names that matched only in part
         self.given = {
             str(role): (names,) if isinstance(names, str) else names
             for role, names in settings.columns.items()
@@ -39,9 +40,6 @@ class Table:
         """The first rows."""
         empty = pl.DataFrame(schema={**dict.fromkeys(self.headings, pl.String), LINE: pl.Int64})
         return next(self.chunks(), empty).head(HEAD_ROWS).rechunk()
-
-    def place(self, line: int) -> str:
-        return f"{self.grid.name}, {self.grid.line_word} {line}"
 
     def needs(self, problem: str, key: str, example: str) -> SettingError:
         return SettingError(problem, f"{self.section}.{key}", example)
@@ -102,8 +100,8 @@ class Table:
         """The headings of the remaining columns, without those that plainly hold text."""
 
         def is_text(column: Column) -> bool:
-            cells = [cell.strip("<>=≤≥ ") for cell in self.sample[column].drop_nulls()]
-            return len(cells) > 2 and all(numbers.number(cell, "point") is None for cell in cells)
+            cells = self.sample[column].drop_nulls()
+            return len(cells) > 2 and not any(map(numbers.starts_with_number, cells))
 
         named = (column for column, name in self.headings.items() if name and column not in taken)
         return [self.headings[column] for column in named if not is_text(column)]
@@ -122,6 +120,8 @@ class Table:
                 )
             if matches:
                 found[name] = matches[0]
+                if fold(spelling) not in (fold(matches[0]), fold(split_unit(matches[0])[0])):
+                    self.loose[name] = matches[0]
         return found
 
     def match_rows(
@@ -144,7 +144,11 @@ class Table:
         name, others = names[0], f", nor {listed(names[1:])}" if names[1:] else ""
         self.check_encoding("" if name.isascii() else "".join(present), self.grid.name)
         near = nearest(self.settings.names.get(name, name), present)
-        hint = f"did you mean {quoted(near)}?" if near else f"found {listed(map(quoted, present))}"
+        hint = (
+            f"did you mean {quoted(near)}?"
+            if near
+            else f"found {listed(map(quoted, present)) or 'none'}"
+        )
         return self.needs(
             f"{name} is not in {files} ({hint}){others}",
             f"names.{name}",
@@ -153,8 +157,10 @@ class Table:
 
     def decimal(self, columns: Sequence[Column]) -> Decimal:
         """The mark to assume in 1.234 or 1,234, by the evidence of the other numbers."""
-        if self.settings.decimal or not columns:
-            return self.settings.decimal or "point"
+        if self.grid.form == "parquet" or not columns:
+            return "point"
+        if self.settings.decimal:
+            return self.settings.decimal
         doubtful = None
         marks: set[Decimal] = set()
         for table in dict.fromkeys([self, *self.export]):
@@ -164,11 +170,11 @@ class Table:
                 if len(marks) == 1:
                     return marks.pop()
                 unsure = cells.str.contains(numbers.AMBIGUOUS)
-                if self.grid.decimal_point and not marks:
+                if self.grid.form == "csv" and not marks:  # where a point is the rule
                     unsure &= cells.str.contains(",", literal=True)
                 if doubtful is None and len(rows := unsure.arg_true()):
                     line = chunk[LINE][rows[0] % len(chunk)]
-                    doubtful = f"{table.place(line)}: {quoted(cells[rows[0]])}"
+                    doubtful = f"{table.grid.place(line)}: {quoted(cells[rows[0]])}"
             if doubtful is None:
                 return "point"
         raise self.needs(

@@ -61,6 +61,16 @@ def possible_orders(cells: pl.Series) -> tuple[set[DateOrder], str | None]:
     return orders, differing["cell"][0] if len(differing) else None
 
 
+def is_half_converted(cells: pl.Series) -> bool:
+    """Whether a spreadsheet took 03/04 for a date in its own order, and left 13/04 as text."""
+    days = cells.str.extract(r"^\d{4}-\d\d-(\d\d)").drop_nulls().cast(pl.Int64)
+    return (
+        len(days) > 1
+        and (days <= 12).all()
+        and cells.str.contains(r"^(1[3-9]|[23]\d)/\d\d?/|^\d\d?/(1[3-9]|[23]\d)/").any()
+    )
+
+
 def _microseconds(cells: pl.Series, spelling: str) -> pl.Series:
     times = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
     return pl.select(_plausible(pl.lit(times.dt.epoch("us")))).to_series()
@@ -113,7 +123,9 @@ def _parse_any(cells: pl.Series, order: Callable[[], DateOrder]) -> pl.DataFrame
     ]
     counted = pl.coalesce(pl.when(is_serial).then(serial), *epochs).round().cast(pl.Int64)
 
-    is_spelt = pl.col("a").is_not_null()
+    # 08:00-12:00 is more likely a composite sample's window than a time west of Greenwich.
+    is_window = pl.col("cell").str.contains(r"\s\d\d?:\d\d\s*-\s*\d\d?:\d\d\s*$")
+    is_spelt = pl.col("a").is_not_null() & ~is_window
     zoneless = pl.col("utc").is_null() & pl.col("sign").is_null()
     return parts.select(
         time=_plausible(pl.when(is_spelt).then(spelt).otherwise(counted)),

@@ -35,6 +35,9 @@ class Backtest:
         for target in filter(None, (self.output, self.report)):
             refuse_overwriting(target, precious)
             precious.append(target)
+        if self.save_state and config.state_dir.exists():
+            with Store.open(config.state_dir):
+                pass  # a running daemon is better noticed now than after the replay
         try:
             with Store.temporary() as store:
                 problems = self._replay(replace(config, clock="data"), store)

@@ -84,7 +84,8 @@ def _properties(
     )
     if one_table or not 0 < len(present) <= MAX_SENSORS:
         raise UsageError(
-            f"say which lab results to estimate, with --sensor NAME; found {listed(present, 30) or 'none'}"
+            "say which lab results to estimate, with --sensor NAME; "
+            f"found {listed(present, 30) or 'none'}"
         )
     return {name: split_unit(name)[1] for name in present}
 

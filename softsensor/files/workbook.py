@@ -1,0 +1,98 @@
+"""Workbooks, as the same text that a CSV file would hold.
+
+Fractions are written with an exponent, since 1.234e0 cannot be taken for 1234.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from functools import partial, reduce
+from pathlib import Path
+from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile, is_zipfile
+
+import fastexcel
+import polars as pl
+
+from softsensor.config.hints import listed
+from softsensor.events import UsageError
+from softsensor.files.grid import CHUNK_CELLS, LINE, Grid
+from softsensor.files.headings import HEAD_ROWS, best_row
+from softsensor.files.names import fold
+
+MAX_UNPACKED = 2 << 30  # a workbook is read into memory
+
+_ERROR_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^<>]* t="e"')
+
+Errors = dict[int, list[int]]  # the rows of error cells, by column; both count from 0
+
+
+def workbook_grids(path: Path, sheet: str | None, wanted: Collection[str]) -> list[Grid]:
+    try:
+        errors = _error_cells(path) if is_zipfile(path) else {}
+        book = fastexcel.read_excel(path)
+        names = [name for name in book.sheet_names if sheet is None or fold(name) == fold(sheet)]
+        if not names:
+            raise UsageError(
+                f"{path} has no sheet {sheet!r}; set `sheet` to one of {listed(book.sheet_names)}"
+            )
+        sheets = {name: _cells(book, name, errors.get(name, {})) for name in names}
+    except (fastexcel.FastExcelError, BadZipFile, ElementTree.ParseError, KeyError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UsageError(
+            f"{path} is not a readable workbook ({cause}); save it again as xlsx or CSV"
+        ) from None
+    grids = []
+    for name, cells in sheets.items():
+        rows = cells.head(HEAD_ROWS).fill_null("").rows()
+        if best := best_row(rows, wanted):
+            index = -best.earliness
+            body = cells.with_row_index(LINE, 1).slice(index + 1)
+            chunks = partial(body.iter_slices, max(CHUNK_CELLS // cells.width, HEAD_ROWS))
+            headings = [cell.strip() for cell in rows[index]]
+            grids.append(Grid(f"{path}, sheet {name}", headings, chunks, "workbook"))
+    return grids
+
+
+def _cells(book: fastexcel.ExcelReader, name: str, errors: Errors) -> pl.DataFrame:
+    # Read as text, a number keeps only nine decimals. Only numbers also read as truth values.
+    sheets = [
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+        for kind in ("string", "float", "boolean")
+    ]
+    texts, numbers, truths = (sheet.to_polars() for sheet in sheets)
+    columns = []
+    for index, column in enumerate(sheets[0].selected_columns):
+        text, number, truth = (cells.to_series(index) for cells in (texts, numbers, truths))
+        exact = number.cast(pl.String).str.strip_suffix(".0")
+        exact = exact.str.replace(r"^(-?\d+\.\d+)$", "${1}e0")
+        is_number = truth.is_not_null() & number.is_not_null() & ~text.is_in(["true", "false"])
+        text = text.str.replace(r"^1899-12-3[01] |^1904-01-01 ", "")  # a time of day
+        text = exact.zip_with(is_number.fill_null(False), text)
+        failed = [row for row in errors.get(column.absolute_index, ()) if row < len(text)]
+        columns.append(text.scatter(failed, "#ERROR!").alias(str(index)))
+    return pl.DataFrame(columns)
+
+
+def _error_cells(path: Path) -> dict[str, Errors]:
+    """Each sheet's cells like #N/A. The reader gives them as empty, which means "unchanged"."""
+    with ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+            raise UsageError(f"{path} unpacks to more than 2 GB; save it as CSV")
+        if "xl/workbook.xml" not in archive.namelist():
+            return {}
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        parts = {link.attrib["Id"]: link.attrib["Target"] for link in links}
+        errors: dict[str, Errors] = {}
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(
+            ".//{*}sheet"
+        ):
+            part = parts[next(v for key, v in sheet.attrib.items() if key.endswith("}id"))]
+            xml = archive.read(part[1:] if part.startswith("/") else f"xl/{part}")
+            found = errors[sheet.attrib["name"]] = defaultdict(list)
+            for letters, row in _ERROR_CELL.findall(xml) if b' t="e"' in xml else ():
+                column = reduce(
+                    lambda total, letter: 26 * total + letter - ord("A") + 1, letters, 0
+                )
+                found[column - 1].append(int(row) - 1)
+        return errors

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, get_args
 
 import msgspec
 from aiohttp import web
 
+from softsensor.events import EventKind
 from softsensor.views import metrics, page
 from softsensor.views.detail import Detail, current
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_LABS = 1000  # in one answer; `softsensor lab export` has them all
 MAX_EVENTS = 100
+EVENT_KINDS = [kind for kind in get_args(EventKind) if kind != "lab"]  # labs have their own table
 
 HEADERS = {
     # Plotly writes inline styles. Nothing may run or load from anywhere but the daemon.
@@ -107,7 +109,7 @@ def _detail(source: Source, query: _Query) -> Detail:
         view=view,
         trend=page.recent(source.engine.trend(query.name), view, query.span),
         labs=source.store.labs(query.name, limit=MAX_LABS),
-        events=source.store.events(query.name, limit=MAX_EVENTS),
+        events=source.store.events(query.name, limit=MAX_EVENTS, kinds=EVENT_KINDS),
         movement=source.engine.movement(query.name),
     )
 

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 PROGRESS = re.compile(r": \d[^:]*$")  # "warming up: 3 of 16 labs" is one reason, not sixteen
 REASONS_SHOWN = 10
-EVENTS_SHOWN = ("drift", "retrain_failed")
 
 
 class _Published:
@@ -85,7 +84,7 @@ class Report:
         appraisal = appraise(labs, examples)
         found = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
         driven = [_driven(sensor, *each) for each in found.items()]
-        events = [each for each in store.events(name, limit=None) if each.kind in EVENTS_SHOWN]
+        events = store.events(name, limit=None, kinds=("drift", "retrain_failed"))
         good_share = published.qualities[0] / max(published.outline.count, 1)
         return Chapter(
             detail=Detail(engine.view(name), published.outline.trend(points), labs, events, None),

@@ -142,8 +142,8 @@ class Source:
     def labs(self, name, limit):
         return self.details[name].labs[-limit:]
 
-    def events(self, name, limit):
-        return self.details[name].events[-limit:]
+    def events(self, name, limit, kinds):
+        return [event for event in self.details[name].events if event.kind in kinds][-limit:]
 
 
 @contextmanager

@@ -99,3 +99,4 @@ def test_every_panel_and_the_status_page_get_data_from_the_demo(page, tmp_path):
             len(TAGS)
         )
         expect(page.locator(".card", has_text="What moved it")).to_contain_text("Total")
+        expect(page.locator("#banners")).to_be_empty()

@@ -103,6 +103,26 @@ def test_the_page_follows_the_sensor_and_never_shows_a_bad_estimate_as_one(page,
     assert [value for _, value in traces(page)["Estimate"][-10:]] == [None] * 10
 
 
+def test_a_zoomed_chart_stands_still_and_says_so_until_it_is_released(page, source, address):
+    source.show(detail(trained()))
+    visit(page, address)
+    before = traces(page)
+    box = page.locator(".chart").bounding_box()
+    page.mouse.move(400, box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(700, box["y"] + 200, steps=3)
+    page.mouse.up()
+    expect(page.get_by_text("Paused")).to_be_visible()
+    later = detail(trained(prediction=latest(value=0.5)))
+    later.trend.status[-1] = 1
+    source.show(later)
+    expect(page.locator(".lead .figure")).to_have_text("0.500 mol %")
+    assert traces(page) == before
+    page.mouse.dblclick(500, box["y"] + 150)
+    expect(page.get_by_text("Paused")).to_be_hidden()
+    expect(page.locator(".legendtext").last).to_have_text("Uncertain")
+
+
 def test_a_silent_daemon_is_not_taken_for_a_live_one(page, source):
     source.show(detail(trained()))
     port = free_port()

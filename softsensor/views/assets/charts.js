@@ -40,7 +40,15 @@ function draw(node, traces, layout) {
     plot_bgcolor: "transparent",
     margin: { l: 48, r: 12, t: 26, b: 24 },
     showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1.01, yanchor: "bottom", traceorder: "normal" },
+    legend: {
+      orientation: "h",
+      x: 0,
+      y: 1.01,
+      yanchor: "bottom",
+      traceorder: "normal",
+      itemclick: false,
+      itemdoubleclick: false,
+    },
     hovermode: "closest",
     hoverlabel: {
       bgcolor: colour("card"),
@@ -48,7 +56,7 @@ function draw(node, traces, layout) {
       font: { color: colour("text") },
     },
   };
-  const config = { displayModeBar: false, responsive: true, showTips: false };
+  const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" };
   return Plotly.react(node, traces, { ...common, ...layout }, config);
 }
 
@@ -211,8 +219,7 @@ function padded([low, high], share) {
   return [low - margin, high + margin];
 }
 
-/** `revision` names the reader's choice of span: while it stays, so does their zoom. */
-function drawTrend(node, { view, trend, labs }, revision) {
+function drawTrend(node, { view, trend, labs }) {
   const rows = withBreaks(trend, view);
   const [from, to] = [trend.time[0], trend.time.at(-1)];
   const shown = labs.filter(({ lab, verdict }) => {
@@ -231,7 +238,6 @@ function drawTrend(node, { view, trend, labs }, revision) {
     node,
     traces.filter((trace) => trace.y.some((y) => y != null)),
     {
-      uirevision: revision,
       xaxis: timeAxis({
         anchor: "free",
         position: 0,

@@ -84,11 +84,12 @@ function percent(share) {
 const count = (n, noun, plural = `${noun}s`) =>
   `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
 
-/** Formats a sensor's values to the second digit of its error: more would be noise. */
+/** Formats a sensor's values to the second digit of its error, or of the value if that is smaller. */
 function scaleOf(view) {
   const latest = view.prediction;
   const error = view.score.rmse || (latest?.low == null ? 0 : (latest.high - latest.low) / 3);
-  const places = Math.max(1 - Math.floor(Math.log10(error)), 0);
+  const size = Math.max(Math.abs(view.last_lab), Math.abs(latest?.value ?? 0));
+  const places = Math.max(1 - Math.floor(Math.log10(Math.min(error, size))), 0);
   if (places > 8) return (value) => number(value, 4);
   return (value) =>
     value == null || Math.abs(value) >= 1e9 ? number(value) : minus(value.toFixed(places));

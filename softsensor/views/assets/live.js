@@ -1,6 +1,7 @@
 // The status page of one sensor.
 "use strict";
 
+const LABS_LISTED = 50;
 const SPANS = [
   ["Recent labs", ""],
   ["1 h", 3600],
@@ -111,74 +112,88 @@ function approvalCard(view) {
   );
 }
 
-function sensorPage(name) {
-  const [marks, top, approval, facts, gains] = [
-    el("div.flags"),
-    el("div.tiles"),
-    el("div.stack"),
-    note(),
-    note(),
-  ];
-  const [inputs, moved, labs, events] = Array.from({ length: 4 }, () => el("div.scroll"));
-  const [chart, noChart] = [
-    el("div.chart.tall"),
-    el("p.empty", "Nothing has been estimated in this span."),
-  ];
-  let span = "";
+/** The chart and its choice of span. It stands still while the reader has zoomed in. */
+function liveChart(onChoice) {
+  const chart = el("div.chart.tall");
+  const empty = el("p.empty", "Nothing has been estimated in this span.");
+  const paused = Object.assign(badge("uncertain", "Paused. Double-click the chart to go on."), {
+    hidden: true,
+  });
+  let span = SPANS[0][1];
   const buttons = SPANS.map(([label, seconds]) => {
     const button = Object.assign(el("button", label), { ariaPressed: seconds === span });
     button.onclick = () => {
       span = seconds;
+      paused.hidden = true;
       buttons.forEach((other) => (other.ariaPressed = other === button));
-      poll();
+      onChoice();
     };
     return button;
   });
+  const title = el("h2", "Estimate, and labs at their sample times");
+  return {
+    node: el(
+      "section.card",
+      el("div.heading", title, paused, el("div.choice", buttons)),
+      chart,
+      empty,
+    ),
+    query: () => (span ? { span } : {}),
+    async update(detail) {
+      if (!paused.hidden) return;
+      empty.hidden = detail.trend.value.some((value) => value != null);
+      chart.hidden = !empty.hidden;
+      if (chart.hidden) return;
+      const first = !chart.on;
+      await drawTrend(chart, detail);
+      if (!first) return;
+      // A drag reports the ends of a range one by one, as in "xaxis.range[0]".
+      chart.on("plotly_relayout", (change) => {
+        if (Object.keys(change).some((key) => /range\[/.test(key))) paused.hidden = false;
+      });
+      chart.on("plotly_doubleclick", () => (paused.hidden = true));
+    },
+  };
+}
+
+function sensorPage(name, refresh) {
+  const chart = liveChart(refresh);
+  const updates = [];
+  /** An element that is filled afresh from each answer. */
+  function slot(kind, content) {
+    const node = el(kind);
+    updates.push((detail) => refill(node, content(detail)));
+    return node;
+  }
+  const marks = slot("div.flags", ({ view }) => flags(view));
+  const inputs = slot("div.scroll", ({ view }) => inputsTable(view, true));
+  const gains = slot("p.note", ({ view }) => inputsNote(view));
+  const moved = slot("div.scroll", movementTable);
+  const labs = slot("div.scroll", ({ view, labs }) =>
+    labsTable(view, labs.slice(-LABS_LISTED), "No lab has arrived yet."),
+  );
+  const events = slot("div.scroll", ({ events }) =>
+    eventsTable(events, "No drift, retrain or command yet."),
+  );
   return {
     title: name,
     content: [
       el("div.heading", el("h1", name), marks),
-      top,
-      el(
-        "section.card",
-        el(
-          "div.heading",
-          el("h2", "Estimate, and labs at their sample times"),
-          el("div.choice", buttons),
-        ),
-        chart,
-        noChart,
-      ),
-      approval,
+      slot("div.tiles", ({ view }) => tiles(view)),
+      chart.node,
+      slot("div.stack", ({ view }) => approvalCard(view)),
       el(
         "div.pair",
         card("What drives it", inputs, gains),
         card("What moved it since the last lab", moved),
       ),
       el("div.pair", card("Labs", labs), card("Events", events)),
-      facts,
+      slot("p.note", ({ view }) => modelFacts(view)),
     ],
-    url: () => `api/sensor?${new URLSearchParams({ name, ...(span && { span }) })}`,
+    url: () => `api/sensor?${new URLSearchParams({ name, ...chart.query() })}`,
     update({ detail }) {
-      const { view } = detail;
-      refill(marks, flags(view));
-      refill(top, tiles(view));
-      refill(approval, approvalCard(view));
-      refill(inputs, inputsTable(view, true));
-      refill(gains, inputsNote(view));
-      refill(moved, movementTable(detail));
-      refill(labs, labsTable(view, detail.labs.slice(-50), "No lab has arrived yet."));
-      refill(
-        events,
-        eventsTable(
-          detail.events.filter((event) => event.kind !== "lab"),
-          "No recent drift, retrain or command.",
-        ),
-      );
-      refill(facts, modelFacts(view));
-      noChart.hidden = detail.trend.value.some((value) => value != null);
-      chart.hidden = !noChart.hidden;
-      return chart.hidden || drawTrend(chart, detail, `span ${span}`);
+      updates.forEach((update) => update(detail));
+      return chart.update(detail);
     },
   };
 }

@@ -76,7 +76,9 @@ function verdictCard(chapter) {
 
 function figures({ detail: { view, labs }, evidence, qualities }) {
   const total = sum(Object.values(qualities));
-  const standing = labs.filter((record) => record.verdict !== "superseded").length;
+  const standing = labs.filter(
+    (record) => record.verdict !== "superseded" && !record.lab.withdrawn,
+  ).length;
   const share = (quality) => percent(total ? qualities[quality] / total : null);
   return el(
     "div.tiles",

@@ -79,7 +79,7 @@ function route() {
   const name = new URLSearchParams(location.hash.slice(1)).get("sensor");
   main.querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
   fill(main);
-  page = name == null ? overviewPage() : sensorPage(name);
+  page = name == null ? overviewPage() : sensorPage(name, poll);
   document.title = `${page.title} · softsensor`;
   poll();
 }

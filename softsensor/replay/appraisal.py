@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from softsensor.events import LabRecord
-from softsensor.learning.types import Array, Example
-from softsensor.replay.rivals import Labs, linear_model, mean_of_past_labs
+from softsensor.learning.types import Array
+from softsensor.replay.rivals import Examples, Labs, linear_model, mean_of_past_labs
 
 SENSOR = "soft sensor"
 LAST_LAB = "last lab"
@@ -67,7 +67,7 @@ class Appraisal:
         return float(low), float(high)
 
 
-def appraise(stored: Sequence[LabRecord], examples: Sequence[Example] = ()) -> Appraisal | None:
+def appraise(stored: Sequence[LabRecord], examples: Examples | None = None) -> Appraisal | None:
     """None if no lab can be scored. The linear model takes part only if `examples` are given."""
     labs = Labs.learnt(stored)
     estimates = {

@@ -6,13 +6,14 @@ could foresee (lab − estimate) explains how an input changes from just before 
 to a later sample. Nothing in the plant knows the moment of a report; only its reader does.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from softsensor.learning.types import LADDER, Array, Example
-from softsensor.replay.rivals import Labs, standardised
+from softsensor.learning.types import LADDER, Array, Indices
+from softsensor.replay.rivals import Examples, Labs, standardised
 
 MIN_LABS = 30
 FALSE_ALARM = 1e-3  # the chance of naming any input of a plant that nobody steers
@@ -20,7 +21,7 @@ MIN_CORRELATION = 0.2
 
 
 def driven_inputs(
-    labs: Labs, examples: Sequence[Example], inputs: Sequence[str], among: Collection[str]
+    labs: Labs, examples: Examples, inputs: Sequence[str], among: Collection[str]
 ) -> dict[str, float]:
     """The driven inputs, each with the partial correlation of its moves with the labs."""
     if len(labs.records) < MIN_LABS:
@@ -32,13 +33,8 @@ def driven_inputs(
     answered = np.flatnonzero((later < len(later)) & np.isfinite(estimate))
     if len(answered) < MIN_LABS:
         return {}
-    bands = labs.bands(examples)
-    # The youngest band of the later sample that lies wholly before the report:
-    ages = labs.sampled[later[answered]] - labs.reported[answered]
-    prior = np.minimum(np.searchsorted(LADDER, ages) + 1, len(LADDER) - 1)
-    sampled = np.array([bands[k][0] for k in answered])
-    before = np.array([bands[k][band] for k, band in zip(later[answered], prior, strict=True)])
-    moves = _scores(np.array([bands[k][0] for k in later[answered]]) - before)
+    sampled, before, after = _around_reports(labs, examples, answered, later[answered])
+    moves = _scores(after - before)
     surprise, expected = _scores(np.column_stack([labs.value - estimate, estimate])[answered]).T
     before, sampled = standardised(before, len(answered)), standardised(sampled, len(answered))
 
@@ -60,6 +56,25 @@ def driven_inputs(
         # A temperature that merely follows the moved flow is not to be named as well.
         explained.append(moves[:, strongest])
     return found
+
+
+def _around_reports(
+    labs: Labs, examples: Examples, answered: Indices, later: Indices
+) -> tuple[Array, Array, Array]:
+    """The inputs at each answered lab's sample, just before its report, and at the later sample."""
+    # The later sample's youngest band that lies wholly before the report:
+    ages = labs.sampled[later] - labs.reported[answered]
+    prior = np.minimum(np.searchsorted(LADDER, ages) + 1, len(LADDER) - 1)
+    wanted = defaultdict(list)
+    for sample, band in zip(later, prior, strict=True):
+        wanted[sample].append(band)
+    values, before = [], {}
+    for sample, bands in enumerate(labs.bands(examples)):
+        values.append(bands[0].copy())
+        before.update({(sample, band): bands[band].copy() for band in wanted[sample]})
+    at_sample = np.array(values)
+    earlier = np.array([before[key] for key in zip(later, prior, strict=True)])
+    return at_sample[answered], earlier, at_sample[later]
 
 
 def _scores(x: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,7 +81,7 @@ class Report:
     ) -> Chapter:
         published = self._published[name]
         labs, inputs = store.labs(name), engine.inputs(name)
-        examples = store.examples(name, inputs)
+        examples = partial(store.examples, name, inputs)
         appraisal = appraise(labs, examples)
         found = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
         driven = [_driven(sensor, *each) for each in found.items()]

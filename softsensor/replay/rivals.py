@@ -1,18 +1,20 @@
 """What a plant would use in place of a soft sensor. Each sees only the labs reported by then."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softsensor.events import LabRecord
-from softsensor.learning.types import LADDER, Array, Example
+from softsensor.learning.types import LADDER, Array, Example, Indices
 
 WINDOW = 300  # labs that the linear model is fitted on
 REFIT = 20  # it is fitted again after at most this many
 BIAS_GAIN = 0.3
 PENALTIES = np.logspace(-4, 2, 13)  # per lab, on standardised inputs
+CHUNK = 256
+
+Examples = Callable[[list[int]], Sequence[Example]]  # reads those with the given turns
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,14 @@ class Labs:
     def column(self, field: str) -> Array:
         return np.array([getattr(each, field) for each in self.records], float)
 
-    def bands(self, examples: Sequence[Example]) -> list[Array]:
-        by_turn: dict[int | None, Array] = {example.turn: example.bands for example in examples}
-        return [by_turn[each.turn] for each in self.records]
+    def bands(self, examples: Examples) -> Iterator[Array]:
+        """Each lab's inputs, read a few at a time: an analyser's year of them takes a gigabyte."""
+        for start in range(0, len(self.records), CHUNK):
+            turns = [each.turn or 0 for each in self.records[start : start + CHUNK]]
+            by_turn = {example.turn: example.bands for example in examples(turns)}
+            yield from (by_turn[turn] for turn in turns)
 
-    def arrivals(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def arrivals(self) -> tuple[Indices, Indices]:
         """The labs in the order of their reports, and how many were in at each sample time."""
         order = np.argsort(self.reported, kind="stable")
         return order, np.searchsorted(self.reported[order], self.sampled, side="right")
@@ -53,7 +58,7 @@ def mean_of_past_labs(labs: Labs) -> Array:
     return np.concatenate([[np.nan], means])[known]
 
 
-def linear_model(labs: Labs, examples: Sequence[Example]) -> Array:
+def linear_model(labs: Labs, examples: Examples) -> Array:
     """Ridge regression on a moving window, plus a running mean of its latest residuals."""
     order, known = labs.arrivals()
     x = _regressors(labs, examples)
@@ -73,7 +78,7 @@ def linear_model(labs: Labs, examples: Sequence[Example]) -> Array:
     return estimate
 
 
-def _regressors(labs: Labs, examples: Sequence[Example]) -> Array:
+def _regressors(labs: Labs, examples: Examples) -> Array:
     """Each input at the sample time, and its mean since the sample before, for dead time's sake."""
     gaps = np.diff(labs.sampled, prepend=labs.sampled[0])
     rows = []

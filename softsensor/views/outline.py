@@ -1,5 +1,7 @@
 """A long run of predictions, kept in bounded memory for a chart."""
 
+import math
+
 import numpy as np
 
 from softsensor.engine.view import Trend
@@ -37,8 +39,8 @@ class Outline:
     def trend(self, points: int = POINTS) -> Trend:
         rows = self._thin(points)
         value, low, high = (
-            np.where(np.isnan(column), None, column).tolist()  # type: ignore[call-overload]
-            for column in rows[:, VALUE:STATUS].T
+            [None if math.isnan(each) else each for each in column]
+            for column in rows[:, VALUE:STATUS].T.tolist()
         )
         return Trend(rows[:, TIME].tolist(), value, low, high, rows[:, STATUS].astype(int).tolist())
 

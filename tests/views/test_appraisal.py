@@ -24,7 +24,7 @@ def stored(x, y, delay=0.5):
         records.append(LabRecord(lab, "learned", turn=k + 1, last_lab=last_lab, **known))
         bands = np.tile(row, (len(LADDER), 1))
         examples.append(Example(k + 1, k * HOUR, value, bands, 60.0, np.zeros(8)))
-    return records, examples
+    return records, lambda turns: [examples[turn - 1] for turn in turns]
 
 
 def rivals(x, y, delay=0.5):

@@ -1,5 +1,7 @@
 """Finding inputs that are moved in answer to labs."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -14,7 +16,7 @@ def driven(record):
     driver = Driver(record.tags, name=record.labs[0].sensor)
     driver.feed(record.time, record.values, record.labs, record.tags)
     inputs = driver.engine.inputs(driver.name)
-    examples = driver.store.examples(driver.name, inputs)
+    examples = partial(driver.store.examples, driver.name, inputs)
     return driven_inputs(Labs.learnt(driver.labs), examples, inputs, record.tags)
 
 

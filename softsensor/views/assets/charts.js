@@ -135,7 +135,7 @@ function estimateTraces(rows) {
       "Estimate",
       x,
       only(true),
-      { color: colour("estimate"), width: 1.6 },
+      { color: colour("estimate"), width: rows.length > 3000 ? 0.8 : 1.6 },
       { hovertemplate, legendrank: 1 },
     ),
     line(

@@ -6,6 +6,7 @@ Every time is in seconds since 1970, UTC, rounded to the microsecond.
 from __future__ import annotations
 
 import math
+import unicodedata
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -179,7 +180,8 @@ def label_code(label: str | float) -> float:
         number = float(label)
     except ValueError:
         number = math.nan
-    text = repr(number) if math.isfinite(number) else str(label).strip().casefold()
+    text = repr(number) if math.isfinite(number) else str(label)
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
     return float(zlib.crc32(text.encode()))
 
 

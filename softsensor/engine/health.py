@@ -41,6 +41,8 @@ class Monitor:
         given = sensor.settings
         settings = [s if (s := given.get(tag)) and not s.formula else Input() for tag in self._tags]
         self._labels = np.array([tag in sensor.text_tags for tag in self._tags])
+        moved = sensor.control.manipulated if sensor.control else {}
+        self._manipulated = np.array([tag in moved for tag in self._tags])
         self._min = np.maximum([s.min for s in settings], -LARGEST)
         self._max = np.minimum([s.max for s in settings], LARGEST)
         self._stale_after = np.array([s.stale_after for s in settings], float)
@@ -164,9 +166,9 @@ class Monitor:
         size = np.maximum(span, np.abs(self._middle) / 20)
         bounded = self._max - self._min < LARGEST
         self._absurd = np.where((size > 0) & ~bounded, 100 * size, np.inf)
-        # Of a tag that has seldom moved, only an absurd move is unusual.
+        # Of a tag that has seldom moved, or is stepped on purpose, only an absurd move is unusual.
         familiar = habits.changes >= (20 if self._windows else min(20, self._rows / 2))
-        self._jump = np.where(familiar, UNUSUAL * habits.jump, self._absurd)
+        self._jump = np.where(familiar & ~self._manipulated, UNUSUAL * habits.jump, self._absurd)
         self._quorum = max(3, len(self._tags) // 5)
 
         learnt = np.where(numeric, np.maximum(habits.flat_limit(), SHORTEST_FAULT), np.inf)

@@ -5,8 +5,9 @@ stepped, and both are learnt; otherwise the held one is rejected. Two slipped de
 confirm each other, though three in a row do.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from softsensor.engine.joining import Joined
 from softsensor.events import LabRecord
 from softsensor.learning import Model
 
-WILD = 5.0  # standard deviations of the model's prediction
+WILD = 8.0  # standard deviations of the model's prediction
 WILD_IF_SLIPPED = 4.0
 CONFIRMS = 2.0
+SLIP = 0.35  # of a decade: how near to a power of ten times the estimate a slipped lab is
 FIRST_LABS = 8  # are too few for the model to judge, and are screened against each other
 
 
@@ -39,15 +41,11 @@ class Judged:
 
 
 def judge(record: LabRecord, joined: Joined, model: Model) -> Judged:
-    example = joined.example
-    surprise = model.surprise(example)
-    if not abs(surprise) > WILD_IF_SLIPPED:
-        return Judged(record, joined, float(np.nan_to_num(surprise)))
-    shifted = (
-        replace(example, value=example.value * 10.0**power) for power in (-1, 1, -2, 2, -3, 3)
-    )
-    slipped = any(abs(model.surprise(other)) < CONFIRMS for other in shifted)
-    return Judged(record, joined, surprise, slipped)
+    surprise = model.surprise(joined.example)
+    ratio = joined.example.value / record.estimate if record.estimate else 0
+    places = math.log10(ratio) if ratio > 0 else 0
+    slipped = round(places) != 0 and abs(places - round(places)) < SLIP
+    return Judged(record, joined, 0.0 if math.isnan(surprise) else surprise, slipped)
 
 
 def lone_outliers(values: Sequence[float]) -> list[int]:

@@ -45,7 +45,7 @@ function tiles(view) {
         `Sampled ${duration(labAge(view))} ago `,
         view.labs_overdue && badge("uncertain", "overdue"),
       ],
-      `${count(view.labs_learned, "lab")} learned${view.labs_held ? `, ${view.labs_held} held` : ""}`,
+      `${count(view.labs_learned, "lab")} learned${view.labs_held ? `, ${view.labs_held} not` : ""}`,
     ),
     tile(
       "Error against using the last lab",

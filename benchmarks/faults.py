@@ -113,7 +113,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     with ThreadPoolExecutor(2) as pool:
-        tasks = list(pool.map(lambda plant: measure(plant, options.seeds), public.tasks(options.folder)))
+        tasks = list(
+            pool.map(lambda plant: measure(plant, options.seeds), public.tasks(options.folder))
+        )
     for name in tasks[0]:
         figures = [task[name] for task in tasks]
         mean = np.exp(np.mean(np.log(np.maximum(figures, 1e-3))))

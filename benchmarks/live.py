@@ -141,9 +141,11 @@ def latency(bench: Bench) -> Figures:
         return {who: 1000 * np.percentile(each, [50, 99]) for who, each in seconds.items()}
 
     def keep_retraining() -> None:
-        while not done.wait(0.25):
-            if not daemon.sensor(SENSOR)["retraining"]:
+        with Client(bench.broker, f"softsensor/{SENSOR}/event") as client:
+            while not done.is_set():
+                client.messages.clear()
                 control.ask(daemon.state_dir, control.Order(Command("retrain")), str)
+                wait_for(lambda: any(event["kind"] == "retrain" for event in client.events()))
 
     assert bench.peer
     with running(bench.daemon()) as daemon:
@@ -189,7 +191,7 @@ def one(bench: Bench) -> Figures:
     daemon, began = bench.daemon(), time.monotonic()
     with running(daemon):
         yield "One sensor: start-up", f"{time.monotonic() - began:.1f} s"
-        yield "One sensor: a row a second", f"{core_share(bench, daemon, 32):.2%} of a core"
+        yield "One sensor: a row a second", f"{core_share(bench, daemon, 24):.2%} of a core"
         sizes = [megabytes(daemon.process.pid)]
         control.ask(daemon.state_dir, control.Order(Command("retrain")), str)
         while daemon.sensor(SENSOR)["retraining"]:

@@ -7,6 +7,8 @@ import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from softsensor.daemon.thrift import save_memory
+
 if TYPE_CHECKING:
     from softsensor.config import Config
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 def serve(source: "Path | Config") -> None:
     """Runs until SIGTERM or SIGINT. Given a path, it reads the file again at each SIGHUP."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # an early reload must not end the process
+    save_memory()
     from softsensor.daemon.service import run
 
     run(source)

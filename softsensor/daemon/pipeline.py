@@ -9,7 +9,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 
 from softsensor.config import Config
@@ -52,13 +52,14 @@ class Pipeline:
         self.config, self.link = config, link
         self.engine = Engine(config, store)
         self._store, self._inbox, self._stats = store, inbox, stats
+        self._published = asyncio.Event()
         self._failure: Exception | None = None
         self._intake: Intake = Intake(
             config, self.engine, store, stats, previous._intake if previous else None
         )
         self._untold: deque[Event] = previous._untold if previous else deque(maxlen=_MOST_UNTOLD)
         # With `clock: data` predictions wait for the worker, so it must not starve.
-        self._retrainer = Retrainer(self._fitted, niceness=10 if config.clock == "wall" else 1)
+        self._retrainer = Retrainer(self._fitted, self._lull, 10 if config.clock == "wall" else 1)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -150,7 +151,16 @@ class Pipeline:
         while True:
             due = max(due + 1, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
+            await self._lull()
             self.save(1 / _SAVE_EVERY)
+
+    async def _lull(self) -> None:
+        """Waits for the moment after a prediction, when a steady feed leaves most time."""
+        if self.config.clock == "wall":
+            self._published.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK):
+                    await self._published.wait()
 
     def _can_take(self) -> bool:
         if not self._inbox or self.link.congested:
@@ -175,6 +185,7 @@ class Pipeline:
             self._stats.unpublished += count
             return
         self._stats.published += count
+        self._published.set()
         if since is not None:
             self._stats.latency.observe(max(time.time() - since, 0))
 

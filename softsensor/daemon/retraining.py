@@ -6,9 +6,11 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+from softsensor.daemon.thrift import return_freed_memory
 from softsensor.engine import Fitted, Retrain
 from softsensor.learning.types import Job, Snapshot
 
@@ -17,10 +19,14 @@ _LONGEST = 900.0  # seconds after which a fit is taken to have hung
 
 
 class Retrainer:
-    def __init__(self, deliver: Callable[[Fitted], None], niceness: int) -> None:
+    """Building a job and taking in its result hold up the loop, so each first awaits a `lull`."""
+
+    def __init__(
+        self, deliver: Callable[[Fitted], None], lull: Callable[[], Awaitable[None]], niceness: int
+    ) -> None:
         self._queue: asyncio.Queue[Retrain] = asyncio.Queue()
         self._owed = 0
-        self._deliver, self._niceness = deliver, niceness
+        self._deliver, self._lull, self._niceness = deliver, lull, niceness
         self._worker: _Worker | None = None
 
     @property
@@ -39,12 +45,18 @@ class Retrainer:
                         retrain = await self._queue.get()
                 except TimeoutError:
                     self._dismiss()
+                    await asyncio.to_thread(return_freed_memory)
                 else:
-                    self._deliver(await self._fit(retrain))
-                    self._owed -= 1
-                    del retrain  # its job is large
+                    await self._retrain(retrain)
         finally:
             self._dismiss()
+
+    async def _retrain(self, retrain: Retrain) -> None:
+        await self._lull()
+        fitted = await self._fit(retrain)
+        await self._lull()
+        self._deliver(fitted)
+        self._owed -= 1
 
     async def _fit(self, retrain: Retrain) -> Fitted:
         if self._worker and not self._worker.alive:
@@ -52,7 +64,9 @@ class Retrainer:
         try:
             self._worker = self._worker or _Worker(self._niceness)
             async with asyncio.timeout(_LONGEST):
-                answer = await self._worker.fit(retrain.job)
+                await self._worker.send(retrain.prepare())
+                await asyncio.to_thread(return_freed_memory)  # the job's, before the worker's peak
+                answer = await self._worker.receive()
         except TimeoutError:
             self._dismiss()
             answer = f"it took over {_LONGEST / 60:.0f} minutes"
@@ -89,16 +103,20 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def fit(self, job: Job) -> Snapshot | str:
-        return await asyncio.wrap_future(self._thread.submit(self._exchange, job))
+    async def send(self, job: Job) -> None:
+        await self._in_thread(self._write, job)
 
-    def _exchange(self, job: Job) -> Snapshot | str:
-        assert self._process.stdin
-        assert self._process.stdout
-        pickle.dump(job, self._process.stdin)
-        self._process.stdin.flush()
-        answer: Snapshot | str = pickle.load(self._process.stdout)
+    async def receive(self) -> Snapshot | str:
+        answer: Snapshot | str = await self._in_thread(pickle.load, self._process.stdout)
         return answer
+
+    def _write(self, job: Job) -> None:
+        assert self._process.stdin
+        pickle.dump(job, self._process.stdin, pickle.HIGHEST_PROTOCOL)  # which copies no array
+        self._process.stdin.flush()
+
+    def _in_thread(self, work: Callable[..., Any], *arguments: object) -> Awaitable[Any]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     def end(self) -> int:
         self._process.kill()

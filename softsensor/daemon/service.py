@@ -16,6 +16,7 @@ from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link, bad_status
 from softsensor.daemon.operations import Operations
 from softsensor.daemon.pipeline import Pipeline
+from softsensor.daemon.thrift import return_freed_memory
 from softsensor.engine import Engine
 from softsensor.events import FatalError, UsageError
 from softsensor.store import Store
@@ -63,6 +64,7 @@ class Service:
             stack.push_async_callback(self._sign_off)
             await self._serve_operator(stack)
             gc.freeze()  # or each full collection walks the libraries, and delays a prediction
+            return_freed_memory()
             self._announce("running")
             while (news := await self._news.get()) is signal.SIGHUP:
                 await self._reload()

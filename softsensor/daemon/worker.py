@@ -18,7 +18,7 @@ def work(job: Job) -> None:
     except Exception as error:
         traceback.print_exc()
         answer = f"{type(error).__name__}: {error}"
-    pickle.dump(answer, sys.stdout.buffer)
+    pickle.dump(answer, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
     sys.stdout.buffer.flush()
 
 

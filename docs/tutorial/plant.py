@@ -1,4 +1,4 @@
-"""A stand-in plant for the tutorial: it exports its last four weeks, then publishes live.
+"""A stand-in plant for the tutorial: it exports its last month, then publishes live.
 
 python plant.py [mqtt://HOST:PORT]
 """
@@ -99,7 +99,7 @@ def main():
         sys.exit(f"No broker at {broker.netloc} ({error}); start Mosquitto first.")
     client.loop_start()
 
-    start = (time.time() - 28 * DAY) // HOUR * HOUR
+    start = (time.time() - 30 * DAY) // HOUR * HOUR
     column = Column(start=start)
     rows = [column.step() for _ in range(int((time.time() - start) / PERIOD) + 1)]
     export(rows)

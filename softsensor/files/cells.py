@@ -10,8 +10,8 @@ from softsensor.events import BAD, SILENT, label_code
 from softsensor.files.numbers import numbers
 from softsensor.files.spool import Values
 
-# What historians and spreadsheets write in place of a batch or grade name.
-_NO_LABEL = (
+# What historians and spreadsheets write where they have no value.
+NO_VALUE = (
     r"(?i)^(bad( input| data| quality)?|i/o timeout|comm fail|no data|no result|not connect(ed)?"
     r"|shutdown|intf shut|scan off|pt created|configure|calc failed|error|n/a|nan|null"
     r"|#(n/a|[a-z/0]+[!?])"
@@ -32,7 +32,7 @@ def labelled(cells: pl.Series, check: Callable[[str], None]) -> Values:
     cells = cells.str.strip_chars().fill_null("")
     names = cells.unique()
     codes = {}
-    for name, is_bad in zip(names, names.str.contains(_NO_LABEL), strict=True):
+    for name, is_bad in zip(names, names.str.contains(NO_VALUE), strict=True):
         check(name)
         codes[name] = BAD if is_bad else label_code(name) if name else SILENT
     return (

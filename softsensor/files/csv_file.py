@@ -12,7 +12,7 @@ import polars as pl
 
 from softsensor.events import UsageError
 from softsensor.files.grid import LINE, Grid
-from softsensor.files.headings import HEAD_ROWS, MAX_COLUMNS, best_row
+from softsensor.files.headings import HEAD_ROWS, MAX_COLUMNS, best_row, has_time
 from softsensor.files.problems import quoted
 
 SEPARATORS = ",;\t|"
@@ -24,8 +24,14 @@ def csv_grid(path: Path, encoding: str, wanted: Collection[str]) -> Grid | None:
     with _open(path, encoding) as file:
         head = io.StringIO(_lines(file, MAX_LINE, path).removeprefix("\ufeff"))
     lines = list(islice(head, HEAD_ROWS))
-    rows = {mark: [_split(line, mark) for line in lines] for mark in SEPARATORS}
-    found = {mark: best for mark in SEPARATORS if (best := best_row(rows[mark], wanted))}
+    splits = [[_split(line, mark) for mark in SEPARATORS] for line in lines]
+    # A line that has a time in it, however it is split, is data.
+    splits = [[[]] * len(ways) if any(map(has_time, ways)) else ways for ways in splits]
+    found = {
+        mark: best
+        for index, mark in enumerate(SEPARATORS)
+        if (best := best_row([ways[index] for ways in splits], wanted))
+    }
     if not found:
         return None
     separator = max(found, key=found.__getitem__)

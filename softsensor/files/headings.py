@@ -20,12 +20,16 @@ class Candidate(NamedTuple):
     earliness: int  # minus the row's index
 
 
+def has_time(row: Sequence[str]) -> bool:
+    return any(map(looks_like_time, row))
+
+
 def best_row(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> Candidate | None:
     """The row without a time in it that names most of what is wanted."""
     candidates = []
     for index, row in enumerate(rows):
         cells = [cell.strip() for cell in row[:MAX_COLUMNS] if cell.strip()]
-        if len(row) < 2 or not cells or any(map(looks_like_time, cells)):
+        if len(row) < 2 or not cells or has_time(cells):
             continue
         names = Names(cells)
         known = {cell for name in wanted for cell in names.find(name)}

@@ -16,10 +16,13 @@ _PROOFS: dict[Decimal, str] = {
     "comma": rf"{_BEFORE}([\d.\s']*,\d+([eE][+-]?\d+)?|\d{{1,3}}(\.\d{{3}}){{2,}}){_AFTER}",
 }
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
-_GROUPED = r"(?:\d*|[1-9]\d{{0,2}}(?:[{} ']\d{{2,3}})*[{} ']\d{{3}})"
+_SHAPE = (
+    r"[+-]?(\d*({decimal}\d*)?([eE][+-]?\d+)?"
+    r"|[1-9]\d?\d?({group}\d\d\d?)*{group}\d\d\d({decimal}\d*)?)"
+)
 _SHAPES: dict[Decimal, re.Pattern[str]] = {
-    "point": re.compile(rf"[+-]?{_GROUPED.format(',', ',')}(?:\.\d*)?(?:[eE][+-]?\d+)?"),
-    "comma": re.compile(rf"[+-]?{_GROUPED.format('.', '.')}(?:,\d*)?(?:[eE][+-]?\d+)?"),
+    "point": re.compile(_SHAPE.format(decimal="[.]", group="[, ']")),
+    "comma": re.compile(_SHAPE.format(decimal=",", group="[. ']")),
 }
 _PLAIN = {
     "point": str.maketrans("", "", ", '"),

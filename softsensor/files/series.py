@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from softsensor.events import BAD
 from softsensor.files import cells
-from softsensor.files.daylight import second_pass
+from softsensor.files.daylight import passes
 from softsensor.files.grid import LINE
 from softsensor.files.layout import Long, Wide
 from softsensor.files.names import fold
@@ -74,17 +74,18 @@ class Series:
                 np.concatenate([getattr(piece, field) for piece in pieces])[::step]
                 for field in ("time", "other", "values")
             )
-            second = second_pass(time)
-            if second is None:
+            if (found := passes(time, values)) is None:
                 what = "Unsorted rows in the hour when the clocks went back were left out"
                 self._problems.add(what, name, len(time))
                 continue
-            if not second.any():
+            first, second = found
+            if not len(second):
                 what = (
                     "The hour when the clocks went back is there once, and was read as summer time"
                 )
                 self._problems.add(what, name)
-            self._keep(_Rows(tags, np.where(second, other, time), other, values))
+            self._keep(_Rows(tags, time, time, values).only(first))
+            self._keep(_Rows(tags, other, other, values).only(second))
 
     def _keep(self, rows: _Rows) -> None:
         self._spool.add(rows.time, np.array([self._index[tag] for tag in rows.tags]), rows.values)

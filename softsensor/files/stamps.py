@@ -100,9 +100,10 @@ class Stamps:
 
     def unreadable(self, line: int, text: str | None) -> UsageError:
         table, order = self.table, self.table.settings.date_order
-        table.check_encoding(text or "", table.grid.place(line))
+        where, heading = table.grid.place(line), table.headings[self.columns[0]]
+        table.check_encoding(text or "", where)
         return UsageError(
-            f"{table.grid.place(line)}: {quoted(text)} under {quoted(table.headings[self.columns[0]])} "
+            f"{where}: {quoted(text)} under {quoted(heading)} "
             f"is not a date and time{f' in the order {order}' if order else ''}; write it like "
             f"2026-01-31 14:30:00, or name the right column in "
             f"`{table.section}.columns.{self.role}`"

@@ -8,6 +8,7 @@ import polars as pl
 from softsensor.config.files import Decimal, LabFiles, MeasurementFiles
 from softsensor.config.hints import listed, nearest
 from softsensor.files import numbers
+from softsensor.files.cells import NO_VALUE
 from softsensor.files.grid import LINE, Grid
 from softsensor.files.headings import HEAD_ROWS
 from softsensor.files.names import ROLES, Names, fold, split_unit, word
@@ -23,7 +24,7 @@ class MissingError(SettingError):
 class Table:
     def __init__(self, grid: Grid, settings: MeasurementFiles | LabFiles, zone: str | None) -> None:
         self.grid, self.settings, self.zone = grid, settings, settings.timezone or zone
-        self.section = _section(settings)
+        self.section = "files.labs" if isinstance(settings, LabFiles) else "files.measurements"
         self.headings = {str(index): heading for index, heading in enumerate(grid.headings)}
         self.export = [self]  # all the tables with these headings, which are spelt alike
         self.loose: dict[str, str] = {}  # the config's names that matched only in part
@@ -31,6 +32,8 @@ class Table:
             str(role): (names,) if isinstance(names, str) else names
             for role, names in settings.columns.items()
         }
+        if "\0" in "".join(grid.headings):
+            self.check_encoding("\0", grid.name)
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         return self.grid.chunks()
@@ -46,7 +49,11 @@ class Table:
 
     def check_encoding(self, text: str, where: str) -> None:
         if "�" in text or "\0" in text:
-            raise encoding_error(where, self.settings)
+            raise self.needs(
+                f"{where} is not {self.settings.encoding} text",
+                "encoding",
+                "the one it was saved in, such as cp1252 (Windows) or utf-16",
+            )
 
     def headed(self, heading: str) -> Column:
         """The column that a setting names."""
@@ -62,8 +69,6 @@ class Table:
 
     def lacks(self, role: str, what: str) -> SettingError:
         """The error for a column that could not be found."""
-        if "\0" in "".join(self.grid.headings):
-            return encoding_error(self.grid.name, self.settings)
         return MissingError(
             f"{self.grid.name}: it is not clear which column holds {what}",
             f"{self.section}.columns.{role}",
@@ -101,6 +106,7 @@ class Table:
 
         def is_text(column: Column) -> bool:
             cells = self.sample[column].drop_nulls()
+            cells = cells.filter(~cells.str.contains(NO_VALUE))
             return len(cells) > 2 and not any(map(numbers.starts_with_number, cells))
 
         named = (column for column, name in self.headings.items() if name and column not in taken)
@@ -180,15 +186,3 @@ class Table:
         raise self.needs(
             f"{doubtful} could hold a decimal mark or a thousands mark", "decimal", "point or comma"
         )
-
-
-def encoding_error(where: str, settings: MeasurementFiles | LabFiles) -> SettingError:
-    return SettingError(
-        f"{where} is not {settings.encoding} text",
-        f"{_section(settings)}.encoding",
-        "the one it was saved in, such as cp1252 (Windows) or utf-16",
-    )
-
-
-def _section(settings: MeasurementFiles | LabFiles) -> str:
-    return "files.labs" if isinstance(settings, LabFiles) else "files.measurements"

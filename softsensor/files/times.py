@@ -24,6 +24,10 @@ _SPELLING = (
     r"\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<zone_hour>[01]?\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 _SPELT = re.compile(_SPELLING)
+_USUAL = re.compile(
+    r"(?P<a>\d{4}|\d\d?)(?P<mark>[-/.])\d\d?[-/.]\d+(?P<gap>[ T])\d\d?:\d\d"
+    r"((?P<seconds>:\d\d(\.\d+)?)(?P<zone>Z|[+-]\d\d:?\d\d)?)?"
+)
 _STAMP = re.compile(r"\d{8}(t?\d{6}z?)?|1\d{9}(\d{3}){0,3}(\.\d+)?")
 _EXCEL_EPOCH = 25_569  # the serial number of 1970-01-01
 _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY
@@ -39,10 +43,9 @@ def parse(cells: pl.Series, order: Callable[[], DateOrder]) -> pl.DataFrame:
 
     A local time is counted as if it were UTC. `order` is asked if a date does not show its own.
     """
-    for spelling, local in (("%Y-%m-%dT%H:%M:%S%.f%#z", False), ("%Y-%m-%d %H:%M:%S%.f", True)):
-        quick = _microseconds(cells.head(1), spelling)
-        if quick.is_not_null().any() and not (quick := _microseconds(cells, spelling)).has_nulls():
-            return quick.to_frame("time").with_columns(local=local, date_only=False)
+    spelling = _usual_spelling(cells, order)
+    if spelling and not (quick := _microseconds(cells, spelling)).has_nulls():
+        return quick.to_frame("time").with_columns(local="z" not in spelling, date_only=False)
     distinct = cells.unique().rename("cell")
     read = pl.concat([distinct.to_frame(), _parse_any(distinct, order)], how="horizontal")
     return cells.to_frame("cell").join(read, "cell", "left", maintain_order="left").drop("cell")
@@ -69,6 +72,17 @@ def is_half_converted(cells: pl.Series) -> bool:
         and (days <= 12).all()
         and cells.str.contains(r"^(1[3-9]|[23]\d)/\d\d?/|^\d\d?/(1[3-9]|[23]\d)/").any()
     )
+
+
+def _usual_spelling(cells: pl.Series, order: Callable[[], DateOrder]) -> str | None:
+    """The first cell's format, if it is a common one: most files are read at once with that."""
+    shape = _USUAL.fullmatch(cells[0] or "") if len(cells) else None
+    if shape is None:
+        return None
+    letters = "Ymd" if len(shape["a"]) == 4 else order().replace("y", "Y")
+    date = shape["mark"].join(f"%{letter}" for letter in letters)
+    clock = "%H:%M:%S%.f" if shape["seconds"] else "%H:%M"
+    return f"{date}{shape['gap']}{clock}{'%#z' if shape['zone'] else ''}"
 
 
 def _microseconds(cells: pl.Series, spelling: str) -> pl.Series:

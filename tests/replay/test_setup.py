@@ -1,0 +1,110 @@
+"""`init` and `check --connect`."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from softsensor.config import load
+from softsensor.events import Lab
+from tests.replay.exports import FILES, replay, save_config, save_csv, save_history, softsensor
+
+START = 1_767_225_600.0
+
+
+def init(*options, status=0):
+    return softsensor("init", "c.yaml", *options, status=status)
+
+
+def test_tags_are_ranked_by_what_they_add():
+    random, rows = np.random.default_rng(0), 6000
+    time = START + 600 * np.arange(rows)
+    signal, disturbance, *noise = random.normal(size=(42, rows // 4)).repeat(4, axis=1)
+    tags = {f"noise{index}": each for index, each in enumerate(noise[:30])}
+    tags |= {f"drift{index}": each.cumsum() for index, each in enumerate(noise[30:])}
+    # The pressure alone says nothing, but corrects the temperature. Both act an hour later.
+    tags |= {"pressure": 1e9 + disturbance, "temperature": signal + disturbance}
+    tags |= {"flat": np.ones(rows), "dead": np.full(rows, np.inf), "butane": np.roll(signal, 6)}
+    labs = [Lab("butane", time[i], signal[i - 6], time[i]) for i in range(24, rows, 12)]
+    save_history(time, list(tags), np.column_stack(list(tags.values())), labs)
+
+    init(*FILES, "--inputs", 5)
+    inputs = load(Path("c.yaml")).sensors["butane"].inputs
+    assert inputs[:2] == ["temperature", "pressure"]
+    assert len(inputs) == 5
+    text = Path("c.yaml").read_text()
+    assert re.search(r"- temperature +# \+0\.[67]\d, (42|60|84)[.\d]* min before", text)
+    assert re.search(r"# - flat +# constant", text)
+    assert "- butane" not in text  # the historian's copy of the lab
+
+
+def test_init_asks_for_each_setting_and_keeps_it():
+    tags = ["NO", "0101", "A: b #c (°C)", "=x"]
+    stamps = [f"03/04/2026 {hour:02}:00" for hour in range(24)]
+    rows = [[stamp, i, i % 3, i % 5, i % 7, "fine"] for i, stamp in enumerate(stamps)]
+    save_csv("m.csv", [["Date", *tags, "Remark"], *rows])
+    labs = [[i, f"2026-04-03 {i:02}:00", i % 5, "AB"] for i in range(24)]
+    save_csv("l.csv", [["Sample no.", "Sampled", "C3/C4 ratio (%)", "Analyst"], *labs])
+
+    options = list(FILES)
+    for asked in "--timezone UTC", "--lab-delay 1h", "--set files.measurements.date_order=dmy":
+        assert asked.rpartition("=" if "=" in asked else " ")[0] in init(*options, status=2)
+        assert not Path("c.yaml").exists()
+        options += asked.split()
+    init(*options)
+
+    sensors = yaml.safe_load(Path("c.yaml").read_bytes())["sensors"]
+    assert list(sensors) == ["C3_C4_ratio"]
+    assert sensors["C3_C4_ratio"]["unit"] == "%"
+    assert sensors["C3_C4_ratio"]["inputs"][0] == "A: b #c"
+    assert set(sensors["C3_C4_ratio"]["inputs"]) == {"NO", "0101", "A: b #c", "=x"}
+    assert re.search(r"Labs of C3_C4_ratio: 2\d learned", replay())
+    assert "--force" in init(*options, status=2)
+
+
+def test_one_table_needs_the_name_of_the_lab_column():
+    rows = [[START + 3600 * i, i, i % 3, i if i % 8 == 0 else ""] for i in range(24)]
+    save_csv("m.csv", [["time", "TI101", "FI102", "butane"], *rows])
+    options = "--measurements", "m.csv", "--lab-delay", "1h"
+    assert "--sensor NAME; found TI101, FI102, butane" in init(*options, status=2)
+    init(*options, "--sensor", "butane")
+    assert load(Path("c.yaml")).tags == ("TI101", "FI102")
+    assert "Not ranked" in Path("c.yaml").read_text()
+
+
+@pytest.fixture
+def gateway(client):
+    """Retained, so that it is there whenever a command listens."""
+    values = [
+        {"id": f"PLC.{tag}", "v": 1.5, "q": True, "t": 1000 * START} for tag in ("TI101", "FI102")
+    ]
+    client.publish("gateway/a", {"timestamp": 1000 * START, "values": values}, retain=True)
+    lab = {"sensor": "butane", "sampled_at": START, "value": 0.3}
+    client.publish("lims/results", lab, retain=True)
+
+
+def test_init_from_a_broker_then_check_it(broker, gateway):
+    url = broker.url.replace("//", "//me:hunter2@")
+    text = init("--broker", url, "--seconds", 1.5)
+    assert "gateway/a (kepware, 1 heard): TI101, FI102" in text
+    config = load(Path("c.yaml"))
+    assert config.sensors["butane"].inputs == ["TI101", "FI102"]
+    assert [(feed.topic, feed.format) for feed in config.measurements] == [("gateway/#", "kepware")]
+    assert Path("c.yaml").stat().st_mode & 0o077 == 0
+
+    text += softsensor("check", "c.yaml", "--connect", "--seconds", 1.5)
+    assert re.search(r"FI102 +1 arrived, last 1\.5", text)
+    assert re.search(r"butane +1 arrived, last 0\.3", text)
+    assert "hunter2" not in text
+
+
+def test_check_suggests_near_names(broker, gateway):
+    save_config(
+        sensors={"butane": {"inputs": ["TI101", "FI-102"]}},
+        mqtt={"url": broker.url},
+        measurements=[{"topic": "gateway/#", "format": "kepware"}],
+    )
+    text = softsensor("check", "c.yaml", "--connect", "--seconds", 1.5, status=1)
+    assert re.search(r"FI-102 +not arriving; did you mean FI102\?", text)

@@ -74,12 +74,14 @@ def test_labs_stand_at_their_sample_times_in_the_plants_zone(page, source, addre
         record(NOW - 9 * HOUR, 0.35, sampled_from=NOW - 17 * HOUR),
         record(NOW - 6 * HOUR, 0.9, "superseded"),
         record(NOW - 6 * HOUR, 0.33),
+        record(NOW - 4 * HOUR, 0.5, censored="<"),
         record(NOW - 3 * HOUR, 33.0, "held", "far from the estimate"),
     ]
     source.show(detail(trained(), labs=labs), timezone="Asia/Tokyo")
     visit(page, address)
     drawn = traces(page)
     assert drawn["Lab"] == [("2026-01-01 12:00:00.000", 0.35), ("2026-01-01 15:00:00.000", 0.33)]
+    assert drawn["Lab below this"] == [("2026-01-01 17:00:00.000", 0.5)]
     window = [("2026-01-01 04:00:00.000", 0.35), ("2026-01-01 12:00:00.000", 0.35)]
     assert drawn["Composite window"][:2] == window
     [(_, height)] = drawn["Lab not learned, off the scale"]

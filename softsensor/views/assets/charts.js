@@ -168,6 +168,12 @@ function labTraces(records, [floor, ceiling]) {
     return dots(name, x, y, marker, { text, hoverinfo: "text", cliponaxis: true });
   };
   const learned = records.filter((record) => record.verdict === "learned");
+  const limit = (name, sign, symbol) =>
+    points(
+      name,
+      learned.filter(({ lab }) => lab.censored === sign),
+      { color: colour("lab"), size, symbol },
+    );
   const others = records.filter((record) => record.verdict !== "learned");
   const offScale = ({ lab }) => lab.value < floor || lab.value > ceiling;
   const composites = records.filter(
@@ -190,11 +196,17 @@ function labTraces(records, [floor, ceiling]) {
       { color: colour("lab"), width: 2 },
       { hoverinfo: "skip" },
     ),
-    points("Lab", learned, {
-      color: colour("lab"),
-      size,
-      line: { color: colour("card"), width: size / 8 },
-    }),
+    points(
+      "Lab",
+      learned.filter(({ lab }) => !lab.censored),
+      {
+        color: colour("lab"),
+        size,
+        line: { color: colour("card"), width: size / 8 },
+      },
+    ),
+    limit("Lab below this", "<", "triangle-down"),
+    limit("Lab above this", ">", "triangle-up"),
     points(
       "Lab not learned",
       others.filter((record) => !offScale(record)),

@@ -33,7 +33,7 @@ function contestTable({ verdict, evidence }) {
       (row) => row.ratio != null && [row.ratio.toFixed(2), bounds(row)],
       "number",
     ],
-    ["", (row) => row.outcome && badge(...OUTCOMES[row.outcome])],
+    ["", (row) => row.bounds && badge(...OUTCOMES[row.outcome])],
   ];
   return table(columns, rows);
 }

@@ -75,6 +75,14 @@ class Lab(Struct, frozen=True):
     censored: Literal["<", ">"] | None = None  # the value is a limit, as in "<0.5"
     withdrawn: bool = False
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """What the result says of the value. Below a detection limit no amount is negative."""
+        assert self.value is not None
+        if self.censored == "<":
+            return (0.0 if self.value > 0 else -math.inf), self.value
+        return self.value, (math.inf if self.censored else self.value)
+
 
 Verdict = Literal["waiting", "held", "learned", "rejected", "set_aside", "superseded", "withdrawn"]
 

@@ -134,15 +134,14 @@ class Monitor:
         sentinel = np.abs(raw - self._middle) > self._absurd
         return (leapt == since) & outside & (unconfirmed | self._lively | sentinel)  # type: ignore[no-any-return]
 
-    def keep(self, rows: int, *, running: bool) -> bool:
-        """Accept the rows just scanned. True when that ended in a review."""
+    def keep(self, rows: int, *, running: bool) -> None:
+        """Accept the rows just scanned."""
         reviewing = rows == self.room
         self._rows += rows
         self._leapt = self._leapt_next
         self._disturbed |= not running
         if reviewing:
             self._review()
-        return reviewing
 
     def _review(self) -> None:
         window = Window(*self._planes[:, : self._rows + 1])

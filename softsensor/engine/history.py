@@ -16,6 +16,7 @@ from softsensor.learning.types import LADDER, MEMO, Array, Arrays
 
 EXACT_ROWS = 512  # the newest rows are never merged
 ROWS_PER_OCTAVE = 128  # of age, beyond those
+GROWTH = 512  # rows that are added between two mergings
 BOUNDARIES = 256  # the newest starts and stops of batches and of the plant are never merged over
 HORIZON = float(LADDER[-1])
 
@@ -36,6 +37,7 @@ class History:
 
     def __init__(self, columns: Sequence[str]) -> None:
         self._columns = list(columns)
+        self._full = 2 * EXACT_ROWS  # the size at which rows are next merged
         self._unsaved = np.inf  # the oldest time that has changed since `changes`
         nothing = np.empty((0, len(columns)))
         self._rewrite(np.empty(0), nothing, nothing, BLANK[:0])
@@ -44,7 +46,7 @@ class History:
         return len(self.time)
 
     def _rewrite(self, time: Array, values: Array, means: Array, notes: Notes) -> None:
-        size, room = len(time), len(time) + EXACT_ROWS // 2 + 1
+        size, room = len(time), len(time) + GROWTH
         self._time, self._notes = np.empty(room), np.empty(room, NOTE)
         self._values, self._means, self._area = np.zeros((3, room, len(self._columns)))
         self._lost: Array | None = None  # ∫ missing dt, kept only once something is missing
@@ -126,7 +128,14 @@ class History:
         merged = self.row_at(time) < len(self) - EXACT_ROWS
         return float(_cell(self.time[-1] - np.float64(time))) if merged else 0.0
 
-    def coarsen(self) -> None:
+    @property
+    def room(self) -> int:
+        return self._full - len(self)
+
+    def make_room(self) -> None:
+        """Merge old rows, if there is no room for another."""
+        if self.room > 0:
+            return
         time, values, notes = self.time, self.values, self.notes
         age = time[-1] - time
         cell = _cell(age[1:])
@@ -146,13 +155,19 @@ class History:
             known[known < widths / 2] = np.nan
         means[merged] = self._base + (self._area[last] - self._area[first]) / known
         self._rewrite(time[rows], values[rows], means, notes[rows])
+        self._full = len(rows) + GROWTH
 
     def changes(self, *, whole: bool) -> Arrays:
         """The rows that have changed since the last call, or all of them."""
         rows = slice(0 if whole else self.time.searchsorted(self._unsaved), None)
         self._unsaved = np.inf
         notes = {name: self.notes[name][rows] for name in NOTE.names or ()}
-        arrays = {"time": self.time[rows], "values": self.values[rows], **notes}
+        arrays = {
+            "full": np.array(self._full),
+            "time": self.time[rows],
+            "values": self.values[rows],
+            **notes,
+        }
         return {"columns": np.array(self._columns), **arrays} | (
             {"means": self.means} if whole else {}
         )
@@ -170,7 +185,7 @@ class History:
                 if changes[name].shape == notes[name].shape:
                     notes[name] = changes[name]
             self.replace_from(int(self.time.searchsorted(time[0])), time, values, notes, means)
-            self._unsaved = np.inf
+            self._full, self._unsaved = int(changes["full"].item()), np.inf
 
 
 def _integrate(total: Array, increments: Array) -> None:

@@ -54,9 +54,10 @@ def join(record: LabRecord, config: Sensor, recorder: Recorder) -> Joined:
     bands[notes["blind"] == 1] = np.nan
     if np.isnan(bands[:, 0]).all():
         remarks.append("no input was healthy at the time, so it corrects the level only")
-    value, noise = lab.value, 0.0
+    value, noise, memo = lab.value, 0.0, _mean(notes["memo"], weight)
     if lab.censored:
-        value, noise = _uncensored(record, config)
+        value, noise = _uncensored(record)
+        memo = np.full_like(memo, np.nan)  # a value drawn from the estimate cannot judge it
         remarks.append(f"a limit, taken as {value:.4g}")
     if doubt := _timing_variance(end, config, recorder):
         noise += doubt
@@ -74,7 +75,7 @@ def join(record: LabRecord, config: Sensor, recorder: Recorder) -> Joined:
         value=value,
         bands=_mean(bands, weight),
         period=max(recorder.period, history.resolution(end)),
-        memo=_mean(notes["memo"], weight),
+        memo=memo,
         noise=noise,
         batch_start=batch_start,
     )
@@ -110,13 +111,12 @@ def _mean(values: Array, weight: Array) -> Array:
     return np.where(known >= weight.sum() / 2, total / known, np.nan)
 
 
-def _uncensored(record: LabRecord, config: Sensor) -> tuple[float, float]:
+def _uncensored(record: LabRecord) -> tuple[float, float]:
     """Mean and variance of the true value, given the estimate and that it lies beyond a limit."""
     limit, below = record.lab.value, record.lab.censored == "<"
     assert limit is not None
     side = -1 if below else 1
-    # Below a detection limit there is still no negative amount.
-    furthest = max(config.limits.min, 0.0) if below and limit > 0 else side * math.inf
+    furthest = record.lab.bounds[0 if below else 1]
     if record.estimate is None or record.low is None or record.high in (None, record.low):
         gap = abs(limit - furthest) if math.isfinite(furthest) else 0.0
         return limit + side * gap / 2, gap**2 / 12

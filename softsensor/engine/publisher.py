@@ -1,7 +1,6 @@
 """Makes a sensor's predictions: the model's forecast, ramped, limited and given its quality."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -93,16 +92,19 @@ class Publisher:
             self._take_up_change()
         forecast, candidate = self._forecast(rows.time)
         value, low, high, limits = forecast.value, forecast.low, forecast.high, self._config.limits
+        offset = forecast.offset
+        if unmeasured := self._bench.scorecard.unmeasured:
+            floor, ceiling = (end if math.isfinite(end) else math.nan for end in unmeasured)
+            inside = (value >= unmeasured[0]) & (value <= unmeasured[1])
+            low = np.where(inside, np.fmin(low, floor), low)
+            high = np.where(inside, np.fmax(high, ceiling), high)
         if self._config.control:
             start, size, duration = self._ramp
             rest = size * np.clip(1 - (rows.time - start) / duration, 0, 1)
             value, low, high = value + rest, low + np.minimum(rest, 0), high + np.maximum(rest, 0)
-            forecast = replace(
-                forecast, value=value, low=low, high=high, offset=forecast.offset + rest
-            )
+            offset = offset + rest
         if limits.min > -math.inf or limits.max < math.inf:
             value, low, high = np.clip([value, low, high], limits.min, limits.max)
-            forecast = replace(forecast, value=value, low=low, high=high)
         notes, newest = rows.notes, self._bench.scorecard.newest
         notes["value"], notes["low"], notes["high"], notes["memo"] = (
             value,
@@ -113,7 +115,7 @@ class Publisher:
         notes["last_lab"] = newest.lab.value if newest else math.nan
         if self.approved:
             notes["candidate"] = candidate.value
-        return forecast
+        return Forecast(value, low, high, offset, forecast.novelty, candidate.memo)
 
     def _take_up_change(self) -> None:
         trainer, control = self._trainer, self._config.control

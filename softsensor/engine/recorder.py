@@ -7,7 +7,7 @@ import numpy as np
 
 from softsensor.config.sensors import Sensor
 from softsensor.engine.columns import latest_row
-from softsensor.engine.health import OK, OUT_OF_RANGE, WINDOW, Codes, Monitor, Scan
+from softsensor.engine.health import OK, OUT_OF_RANGE, Codes, Monitor, Scan
 from softsensor.engine.history import BLANK, History, Notes
 from softsensor.engine.inputs import Inputs
 from softsensor.engine.intake import Intake
@@ -41,14 +41,12 @@ class Recorder:
         self.intake = Intake(len(config.tags))
         self.monitor = Monitor(config)
         self.history = History(self.inputs.columns)
-        self._coarsen_due = False
         checkpoints = book.journal.checkpoints(book.sensor)
         self._checkpoints = len(checkpoints)
         for checkpoint in checkpoints:
             self.history.restore(checkpoint, book.renamed)
         if len(self.history):
             self.monitor.restore(checkpoints[-1], book.renamed)
-            self._coarsen_due = bool(checkpoints[-1]["coarsen_due"])
             self.intake.resume(self.end)
 
     @property
@@ -65,10 +63,8 @@ class Recorder:
     def record(self) -> Rows | None:
         """Move the next closed rows into history. Their notes are still to be filled in."""
         self.repair()
-        if self._coarsen_due:
-            self.history.coarsen()
-            self._coarsen_due = False
-        time, x = self.intake.peek(self.monitor.room)
+        self.history.make_room()
+        time, x = self.intake.peek(min(self.monitor.room, self.history.room))
         limit = self.monitor.feed_limit
         # A gap gets a row of its own, from which on the tags are stale and no longer held.
         if self.end < (stale_at := self.monitor.heard_at + 1.001 * limit) < time[0]:
@@ -85,7 +81,7 @@ class Recorder:
         start = len(self.history)
         self.history.replace_from(start, time, values, notes)
         running = self._config.running is None or bool((notes["running"] == 1).all())
-        self._coarsen_due = self.monitor.keep(len(time), running=running)
+        self.monitor.keep(len(time), running=running)
         return Rows(time, self.history.notes[start:], codes)
 
     def _columns(self, time: Array, scan: Scan) -> tuple[Array, Notes, Codes | None]:
@@ -172,9 +168,7 @@ class Recorder:
         applies = ~np.isnan(held) & (late_row >= latest_row(known)) & fresh
         applies &= (notes["running"] == 1)[:, None]
         values[:, : self.inputs.stateless] = self.inputs.derive(np.where(applies, held, tags))
-        size = len(history)
         history.replace_from(start, time, values, notes)
-        self._coarsen_due |= len(history) > size + WINDOW
 
     def _calibrated(self, time: Array, x: Array) -> Array:
         """Readings on the scale that the model first learnt them in."""
@@ -235,6 +229,6 @@ class Recorder:
         whole |= self._checkpoints >= REWRITE_AFTER
         arrays = self.history.changes(whole=whole)
         if whole or len(arrays["time"]):
-            arrays |= self.monitor.state(whole=whole) | {"coarsen_due": np.array(self._coarsen_due)}
+            arrays |= self.monitor.state(whole=whole)
             self._book.journal.add_checkpoint(self._book.sensor, arrays, replace=whole)
             self._checkpoints = 1 if whole else self._checkpoints + 1

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -23,16 +23,17 @@ class Scorecard:
         self.patience = math.inf  # seconds after the newest sample at which labs are long overdue
         self.worse_than_last_lab = False
         self.missing_badly = False  # a run of large errors
+        self.unmeasured: tuple[float, float] | None = None  # where most labs say only "in here"
         self._judged: deque[LabRecord] = deque(maxlen=WINDOW)
         self._squares: deque[tuple[float, float]] = deque(maxlen=COMPARED)
         self._misses: deque[float] = deque([0.0] * 4, maxlen=4)  # in half-widths of the interval
         for record in learnt:
             self._add(record)
-        self._time_labs()
+        self._take_stock()
 
     def add(self, record: LabRecord) -> None:
         self._add(record)
-        self._time_labs()
+        self._take_stock()
 
     def _add(self, record: LabRecord) -> None:
         self.records.append(record)
@@ -52,7 +53,9 @@ class Scorecard:
         self._misses.append(abs(value - estimate) / reach if reach else 0.0)
         self.missing_badly = min(self._misses) > 1 or min(self._misses[-1], self._misses[-2]) > 1.75
 
-    def _time_labs(self) -> None:
+    def _take_stock(self) -> None:
+        limits = [r.lab for r in islice(reversed(self.records), 10) if r.lab.censored]
+        self.unmeasured = limits[0].bounds if 2 * len(limits) > min(len(self.records), 10) else None
         times = sorted({record.sampled_at for record in self.records})
         if len(times) > 1:
             gaps = sorted(later - time for time, later in pairwise(times))

@@ -10,7 +10,7 @@ def filled(time, values):
     history = History([str(i) for i in range(values.shape[1])])
     for start in range(0, len(time), 256):
         rows = slice(start, start + 256)
-        history.coarsen() if start else None
+        history.make_room()
         history.replace_from(len(history), time[rows], values[rows], BLANK.repeat(len(time[rows])))
     return history
 
@@ -47,7 +47,7 @@ def test_a_day_of_seconds_stays_small_and_keeps_old_means():
     time = 1.8e9 + np.arange(86_400.0)
     values = np.sin(np.arange(86_400) / 2000)[:, None]
     history = filled(time, values)
-    assert len(history) < 2000
+    assert len(history) < 2200
     at = time[[-15_000]]
     found = history.bands(at, np.array([0, 1024.0]), time[:1])[0, 1]
     assert found == pytest.approx(sampled_mean(time, values, at - 1024, at), abs=1e-3)

@@ -139,6 +139,12 @@ def test_results_below_a_limit_are_neither_the_limit_nor_zero(tank):
     assert np.mean(output.value[low] - tank.truth[low]) == pytest.approx(0, abs=0.6)
 
 
+def test_labs_that_are_all_below_a_limit_give_no_false_precision(tank):
+    labs = [replace(lab, value=0.5, censored="<") for lab in tank.labs(0, 400)]
+    output = tank.feed(Driver(TAGS), 0, 400, labs)
+    assert output.low[-1] <= 0 < output.value[-1] < 0.5 <= output.high[-1]
+
+
 def test_a_composite_is_joined_over_its_window_by_flow(tank):
     tank.x[:, 3] = np.where(np.arange(900) < 124, 1, 3) + 1e-6 * tank.x[:, 3]
     driver = Driver(TAGS[:3], composite_flow="d")

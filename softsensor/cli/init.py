@@ -81,7 +81,7 @@ def init(
 
     named = {"mqtt.url": broker, "timezone": timezone, "lab_delay": lab_delay}
     settings = _settings([*(f"{key}={value}" for key, value in named.items() if value), *keys])
-    provisional = parse({**settings, "sensors": {"?": {"inputs": ["?"]}}}, config.parent)
+    provisional = parse({**settings, "sensors": _placeholders(settings)}, config.parent)
     heard = _listen(provisional, topic, seconds, settings) if broker else None
 
     if measurements:
@@ -131,6 +131,19 @@ def _settings(assignments: Sequence[str]) -> Settings:
         is_list = value.startswith("[") and value.endswith("]")
         place[last] = [item.strip() for item in value[1:-1].split(",")] if is_list else value
     return settings
+
+
+def _placeholders(settings: Settings) -> Settings:
+    """Sensors that make a valid config of the settings, whichever sensors and tags those name."""
+
+    def named(*keys: str) -> list[str]:
+        found: Any = settings
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        return list(found) if isinstance(found, dict | list) else []
+
+    sensors = ["?", *named("files", "labs", "names"), *named("files", "labs", "delays")]
+    return {name: {"inputs": ["?", *named("files", "measurements", "stepped")]} for name in sensors}
 
 
 def _listen(config: Config, topic: str, seconds: float, settings: Settings) -> Discovery:

@@ -48,6 +48,8 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
             return LabLayout(table, times, extras, where, results, present, sensor, sensors)
         if len(wanted) > 1:
             raise table.lacks("sensor", "the name of each result's sensor")
+        if any(name for column, name in table.headings.items() if column not in (*taken, value)):
+            table.loose |= dict.fromkeys(wanted, table.headings[value])  # one may name a property
         results, present = dict.fromkeys(wanted, value), [table.headings[value]]
     return LabLayout(table, times, extras, where, results, present)
 

@@ -57,7 +57,10 @@ def open_tables(
             problems.add(f"No {kind} were recognised in {table.grid.name}")
         for table in tables:
             if pairs := [f"{name} from {quoted(found)}" for name, found in table.loose.items()]:
-                problems.add(f"Matched by a part of the name: {listed(pairs)}", table.grid.name)
+                problems.add(
+                    f"No name matched exactly, so check that it is right to take {listed(pairs)}",
+                    table.grid.name,
+                )
     return understood
 
 

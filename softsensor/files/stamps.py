@@ -10,10 +10,12 @@ from softsensor.config.files import DateOrder
 from softsensor.events import UsageError
 from softsensor.files import times
 from softsensor.files.grid import LINE
+from softsensor.files.names import word
 from softsensor.files.numbers import has_digit
 from softsensor.files.problems import SettingError, quoted
 from softsensor.files.table import Column, Table
 
+_CLOCK_WORDS = ("time", "zeit", "heure", "hora", "tijd")
 _ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")
 _UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+−-])")
 
@@ -39,7 +41,13 @@ class Stamps:
             return None
         date = next((column for column in dates if _is_date(table, column)), dates[0])
         # A time such as 8.30 or 0830 must be read or refused, never left out.
-        odd = [c for c in dates if c != date and _mostly(table.sample[c], _ODD_CLOCK.fullmatch)]
+        odd = [
+            column
+            for column in dates
+            if column != date
+            and word(table.headings[column]).endswith(_CLOCK_WORDS)
+            and _mostly(table.sample[column], _ODD_CLOCK.fullmatch)
+        ]
         return cls.at(table, role, date, clocks + odd)
 
     @classmethod

@@ -27,7 +27,7 @@ class Table:
         self.section = "files.labs" if isinstance(settings, LabFiles) else "files.measurements"
         self.headings = {str(index): heading for index, heading in enumerate(grid.headings)}
         self.export = [self]  # all the tables with these headings, which are spelt alike
-        self.loose: dict[str, str] = {}  # the config's names that matched only in part
+        self.loose: dict[str, str] = {}  # what stands in for names that had no exact match
         self.given = {
             str(role): (names,) if isinstance(names, str) else names
             for role, names in settings.columns.items()

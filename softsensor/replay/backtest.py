@@ -46,7 +46,7 @@ class Backtest:
                 print_summary(console, config, store, problems)
         except OSError as error:
             raise FatalError(
-                f"{error}. Earlier results are untouched. A replay needs disk space for its "
+                f"{error}. Earlier results are untouched. If a disk is full, make room for the "
                 "output, and in TMPDIR for the measurements"
             ) from None
         for label, path in (("Predictions", self.output), ("Report", self.report)):

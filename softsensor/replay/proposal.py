@@ -11,7 +11,6 @@ from softsensor.config import Config
 from softsensor.config.draft import DraftInput, DraftSensor
 from softsensor.config.hints import listed
 from softsensor.config.root import MAX_NAME_LENGTH
-from softsensor.config.sensors import Sensor
 from softsensor.config.values import spoken
 from softsensor.events import UsageError
 from softsensor.files import Problems, read_labs, read_measurements
@@ -39,13 +38,18 @@ def propose(
     """
     properties = _properties(config, measurements, labs, wanted)
     names = dict(zip(_sensor_names(list(properties)), properties, strict=True))
+    names |= {sensor: name for sensor, name in config.files.labs.names.items() if sensor in names}
+    units = dict(zip(names, properties.values(), strict=True))
     aliases = {
         sensor: name
         for sensor, name in names.items()
         if Names(names.values()).find(sensor) != [name]
     }
+    placeholder = next(iter(config.sensors.values()))
     files = replace(config.files, labs=replace(config.files.labs, names=aliases))
-    config = replace(config, sensors={sensor: Sensor(["?"]) for sensor in names}, files=files)
+    if unknown := files.labs.delays.keys() - names.keys():
+        raise UsageError(f"`files.labs.delays` names {min(unknown)}; use one of {listed(names)}")
+    config = replace(config, sensors=dict.fromkeys(names, placeholder), files=files)
     results = read_labs(labs, config, Problems())
     by_sensor = {sensor: [lab for lab in results if lab.sensor == sensor] for sensor in names}
 
@@ -63,8 +67,8 @@ def propose(
 
     spelling = _tag_names(tags, live)
     sensors = [
-        _sensor(sensor, properties[name], ranks[sensor], spelling, live, most)
-        for sensor, name in names.items()
+        _sensor(sensor, units[sensor], ranks[sensor], spelling, live, most)
+        for sensor in names
         if by_sensor[sensor] or wanted or not results
     ]
     return sensors, {s.name: aliases[s.name] for s in sensors if s.name in aliases}

@@ -116,6 +116,11 @@ def test_two_sensors_need_a_sensor_column(read):
         read.labs(f"time,value\n{A},0.31\n", sensors=TWO, lab_delay="2h")
 
 
+def test_results_with_no_sensor_named_beside_other_columns_are_reported(read):
+    assert read.labs(f"Merkmal,time,value\nC4,{A},0.31\n", lab_delay="2h") == [FIRST]
+    assert "butane from 'value'" in read.problems
+
+
 def test_samples_from_another_point_do_not_mix_in(read):
     text = f"Sample point,time,butane\nTop,{A},0.31\nBottom,{B},97.5\n"
     with pytest.raises(UsageError, match=r"files\.labs\.where\.Sample point"):

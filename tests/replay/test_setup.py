@@ -74,6 +74,19 @@ def test_one_table_needs_the_name_of_the_lab_column():
     assert "Not ranked" in Path("c.yaml").read_text()
 
 
+def test_settings_may_name_sensors_and_tags():
+    save_csv(
+        "m.csv", [["Date", "TS"], *([f"2026-01-{day:02}", f"{day}.10"] for day in range(1, 29))]
+    )
+    save_csv("l.csv", [["Date", "C4"], *([f"2026-01-{day:02}", day] for day in range(1, 29))])
+    options = *FILES, "--timezone", "UTC", "--sensor", "butane"
+    assert "--set files.labs.names.butane=" in init(*options, status=2)
+    keys = "labs.names.butane=C4", "labs.delays.butane=1d", "measurements.stepped=[TS]"
+    init(*options, *(f"--set=files.{key}" for key in keys))
+    assert load(Path("c.yaml")).tags == ("TS",)
+    assert "Labs of butane: 27 learned" in replay()
+
+
 @pytest.fixture
 def gateway(client):
     """Retained, so that it is there whenever a command listens."""

@@ -36,6 +36,12 @@ def error(driver, record, rows=None):
     return np.mean((output.value - record.truth)[rows] ** 2)
 
 
+def ratio(error, other):
+    """Also prints it, so that `pytest -rP` shows the figures that the docs quote."""
+    print(f"{error:.3g} against {other:.3g}: {error / other:.2f}")
+    return error / other
+
+
 def mixer(seed, labs, *, pace=15):
     """A linear plant with one-minute rows, whose inputs forget their past in `pace` minutes."""
     rng = np.random.default_rng(seed)

@@ -14,6 +14,7 @@ from tests.plants import (
     ROWS_PER_LAB,
     error,
     mixer,
+    ratio,
     readings,
     replayed,
     with_tags,
@@ -42,7 +43,7 @@ def reactor():
 
 def test_a_batch_tag_gives_a_tenth_of_the_error(reactor):
     with_tag, without = replayed(reactor, INPUTS, batch="batch"), replayed(reactor, INPUTS)
-    assert error(with_tag, reactor) < 0.1 * error(without, reactor)
+    assert ratio(error(with_tag, reactor), error(without, reactor)) < 0.1
 
 
 def test_nothing_reaches_into_the_previous_batch(reactor):
@@ -69,10 +70,7 @@ def test_a_grade_that_only_a_text_tag_shows_is_predicted_from_its_first_row():
     codes = np.array([label_code(name) for name in ("Film", "Pipe 100", "moulding")])
     record = with_tags(with_truth(record, truth, 0), grade=codes[grade])
 
-    with_tag, without = (
-        replayed(record, GAINS.keys(), grade="grade"),
-        replayed(record, GAINS.keys()),
-    )
+    runs = replayed(record, list(GAINS), grade="grade"), replayed(record, list(GAINS))
     before_any_lab = (rows >= 6 * campaign) & (rows % campaign < ROWS_PER_LAB)
-    assert error(with_tag, record, before_any_lab) < 0.2 * error(without, record, before_any_lab)
-    assert error(with_tag, record) < 0.5 * error(without, record)
+    assert ratio(*(error(run, record) for run in runs)) < 0.5
+    assert ratio(*(error(run, record, before_any_lab) for run in runs)) < 0.2

@@ -9,10 +9,11 @@ from benchmarks import loop
 from softsensor.demo.plant import SENSOR, TAGS
 from softsensor.events import iso
 from tests.broker import Broker, Daemon
+from tests.plants import ratio
 from tests.support import wait_for
 
 SEED = 0  # not one of those that the tuning was found on
-TUNING = loop.Tuning(proportional=1.0, integral=1.0)
+TUNING = loop.Tuning(proportional=1.41, integral=1.0)
 
 
 @pytest.fixture
@@ -60,5 +61,5 @@ def test_a_loop_on_the_estimate_has_half_the_variance_of_one_on_the_last_lab(
 
     tuning, least = loop.tune(loop.last_lab, [SEED])
     assert f"{loop.STUCK}: frozen" in reasons
-    assert loop.variance(truth) <= 0.5 * least
+    assert ratio(loop.variance(truth), least) <= 0.5
     assert truth.var() <= 0.5 * loop.close(SEED, loop.last_lab(SEED), tuning).var()

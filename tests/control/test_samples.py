@@ -9,7 +9,7 @@ from msgspec import structs
 from benchmarks.processes import lag, steps, wander
 from softsensor.demo.plant import HOUR, MINUTE, START, Record
 from softsensor.events import Lab
-from tests.plants import SENSOR, error, replayed, with_truth
+from tests.plants import SENSOR, error, ratio, replayed, with_truth
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +39,12 @@ def composite(outfall):
 def test_composites_give_a_quarter_of_the_error_of_taking_them_as_points(outfall, composite):
     labs = [structs.replace(lab, sampled_from=None) for lab in outfall.labs]
     as_points = replayed(replace(outfall, labs=labs), ["load", "dose"])
-    assert error(composite, outfall) < 0.25 * error(as_points, outfall)
+    assert ratio(error(composite, outfall), error(as_points, outfall)) < 0.25
 
 
 def test_weighting_by_the_flow_halves_the_error(outfall, composite):
-    assert error(composite, outfall) < 0.5 * error(replayed(outfall, ["load", "dose"]), outfall)
+    unweighted = replayed(outfall, ["load", "dose"])
+    assert ratio(error(composite, outfall), error(unweighted, outfall)) < 0.5
 
 
 def test_the_estimate_stays_instantaneous(outfall, composite):
@@ -79,7 +80,7 @@ def stamped_carelessly():
 
 def test_a_tolerance_on_sample_times_lowers_the_error(stamped_carelessly):
     record, tolerant = stamped_carelessly
-    assert error(tolerant, record) < 0.8 * error(replayed(record), record)
+    assert ratio(error(tolerant, record), error(replayed(record), record)) < 0.8
 
 
 def test_the_verdict_tells_labs_drawn_in_a_transient_from_the_rest(stamped_carelessly):

@@ -24,8 +24,11 @@ def gain(driver):
 
 def test_the_declared_sign_wins_over_a_history_that_points_the_other_way():
     design = np.column_stack([RECORD.values, np.ones(len(RECORD.time))])
-    assert np.linalg.lstsq(design, RECORD.truth)[0][REFLUX] > 0.2
-    assert gain(replayed(RECORD, control=control(max=0))) < -0.2  # the truth is about −1.1
+    apparent = np.linalg.lstsq(design, RECORD.truth)[0][REFLUX]
+    undeclared, declared = gain(replayed(RECORD)), gain(replayed(RECORD, control=control(max=0)))
+    print(f"least squares {apparent:.2f}, undeclared {undeclared:.2f}, declared {declared:.2f}")
+    assert apparent > 0.2
+    assert declared < -0.2  # the truth is about −1.1
 
 
 @pytest.mark.parametrize("bounds", [{"max": 0}, {"min": -2, "max": -0.5}], ids=["sign", "range"])

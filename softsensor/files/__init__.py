@@ -1,9 +1,9 @@
 """History files in, readings and labs out.
 
-grids, csv_file    a file as rows of text under a row of headings
-table              what the columns mean, and how numbers and times are spelt
-measurements       wide or long tables, sorted through a spool on disk
-labs               lab tables
+csv_file, workbook, parquet_file   any file as a Grid: rows of text under headings
+table, stamps, quality             what a column means, and how its cells are spelt
+layout, series, spool, lines       wide or long measurements, sorted on disk into one History
+lab_layout, lab_rows, labs         lab results
 
 What a file leaves open is never guessed: a SettingError names the config key that settles it.
 """

@@ -40,7 +40,7 @@ class Site:
         values = (100 + causes @ rng.normal(size=(CAUSES, len(TAGS))) + noise).round(3)
         a, b, c, d, *_ = causes.T
         results = lag(a, 5, 4) + np.tanh(b) + 0.3 * c * d + rng.normal(0, 0.1, count)
-        there_and_back = np.concatenate([values[::-1], values]).tolist()
+        there_and_back = np.concatenate([values[-2::-1], values[1:]]).tolist()
         self.rows = cycle([dict(zip(TAGS, row, strict=True)) for row in there_and_back])
         self.state, self.training = folder / "trained", folder / "training.json"
         if self.state.exists():

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections import deque
+from typing import NamedTuple
 
 from softsensor.daemon.mqtt import Message, weight
 from softsensor.views.process import ProcessStats
@@ -10,30 +13,41 @@ from softsensor.views.process import ProcessStats
 log = logging.getLogger(__name__)
 
 CAPACITY = 100 << 20  # bytes of memory for measurements
-_GAP: tuple[list[Message], int] = ([], 0)
+LONGEST_WAIT = 30.0  # seconds by which live estimates may fall behind
+_BATCH = 128  # messages; with many sensors on one tag, even these take a while
+
+
+class _Batch(NamedTuple):
+    messages: list[Message]
+    weight: int
+    expires: float
+
+
+_GAP = _Batch([], 0, -math.inf)
 
 
 class Inbox:
-    """Measurements queue in blocks, and the oldest are dropped when there is no room.
+    """The oldest measurements are dropped when there is no room or, if `live`, no more time.
 
     Labs need no bound: all of them are taken between one read of their socket and the next.
     """
 
-    def __init__(self, stats: ProcessStats) -> None:
+    def __init__(self, stats: ProcessStats, *, live: bool) -> None:
         self.stirred = asyncio.Event()  # there may be something to do
         self.labs: list[Message] = []
         self.waiting = 0  # measurement messages
-        self._blocks: deque[tuple[list[Message], int]] = deque()
+        self._batches: deque[_Batch] = deque()
         self._weight = 0
+        self._patience = LONGEST_WAIT if live else math.inf
         self._stats = stats
 
     def __bool__(self) -> bool:
-        return bool(self._blocks)
+        return bool(self._batches)
 
     @property
     def oldest(self) -> float | None:
         """When the first of the waiting measurements arrived."""
-        return next((block[0].arrival for block, _ in self._blocks if block), None)
+        return next((each.messages[0].arrival for each in self._batches if each.messages), None)
 
     def add_labs(self, messages: list[Message]) -> None:
         self._stats.labs.messages += len(messages)
@@ -41,25 +55,33 @@ class Inbox:
         self.stirred.set()
 
     def add_measurements(self, messages: list[Message]) -> None:
-        self._stats.measurements.messages += len(messages)
-        size = weight(messages)
-        self._blocks.append((messages, size))
-        self._weight += size
+        now, batches = time.monotonic(), self._batches
+        for start in range(0, len(messages), _BATCH):
+            some = messages[start : start + _BATCH]
+            batches.append(_Batch(some, weight(some), now + self._patience))
+            self._weight += batches[-1].weight
         self.waiting += len(messages)
-        if self._weight > CAPACITY:
-            log.warning("measurements come faster than they can be used; dropping the oldest")
-            while self._weight > CAPACITY:
-                self._stats.dropped += len(self.take())
-            self._blocks.appendleft(_GAP)
+        self._stats.measurements.messages += len(messages)
+        self._drop_excess(now)
         self.stirred.set()
 
     def add_gap(self) -> None:
-        self._blocks.append(_GAP)
+        self._batches.append(_GAP)
         self.stirred.set()
 
     def take(self) -> list[Message]:
-        """The oldest block of measurements. An empty one marks where some were missed."""
-        messages, size = self._blocks.popleft()
-        self._weight -= size
-        self.waiting -= len(messages)
-        return messages
+        """The oldest measurements. An empty list marks where some were missed."""
+        batch = self._batches.popleft()
+        self._weight -= batch.weight
+        self.waiting -= len(batch.messages)
+        return batch.messages
+
+    def _drop_excess(self, now: float) -> None:
+        dropped = []
+        while self._batches and (self._weight > CAPACITY or self._batches[0].expires < now):
+            dropped.append(len(self.take()))
+        if dropped:  # which may be only an earlier gap
+            self._batches.appendleft(_GAP)
+        if any(dropped):
+            self._stats.dropped += sum(dropped)
+            log.warning("measurements come faster than they can be used; dropping the oldest")

@@ -21,10 +21,10 @@ class Intake:
         engine: Engine,
         store: Store,
         stats: ProcessStats,
-        previous: "Intake | None" = None,
+        previous: Decoder | None,
     ) -> None:
-        self.decoder: Decoder = Decoder(config, previous.decoder if previous else None, _warn)
-        self._engine, self._store, self._stats = engine, store, stats
+        self.decoder = Decoder(config, previous, _warn)
+        self._config, self._engine, self._store, self._stats = config, engine, store, stats
         stats.bad_values = self.decoder.problems
 
     def measurements(self, messages: list[Message]) -> None:
@@ -45,6 +45,8 @@ class Intake:
     def gap(self, now: float) -> None:
         """Measurements were missed, so a silent tag may have changed."""
         for readings in self.decoder.disconnected(now):
+            if self._config.clock == "data":  # which the wall's time must not move
+                readings.time = max(self._engine.view(s).now or 0.0 for s in self._config.sensors)
             try:
                 self._engine.accept(readings, now)
             except RejectedError as error:

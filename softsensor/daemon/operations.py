@@ -24,6 +24,7 @@ from softsensor.views.process import ProcessStats
 log = logging.getLogger(__name__)
 
 _MOST_UNREADABLE = 1000
+_BACKUP = ".backup-*.tmp"  # a copy on its way to the operator
 
 
 class Operations:
@@ -35,7 +36,8 @@ class Operations:
         """The caller holds the store's lock, so a socket that is already there is a dead one."""
         path, link = state_dir / control.SOCKET, socket.socket(socket.AF_UNIX)
         try:
-            path.unlink(missing_ok=True)
+            for leftover in (path, *state_dir.glob(_BACKUP)):
+                leftover.unlink(missing_ok=True)
             with control.address(state_dir) as address:
                 link.bind(address)
             path.chmod(0o600)  # nobody can connect before it listens
@@ -131,7 +133,7 @@ class Operations:
 
     def _back_up(self, user: str) -> str:
         pipeline = self._pipeline()
-        path = pipeline.config.state_dir / f"backup-{secrets.token_hex(4)}.db"
+        path = pipeline.config.state_dir / _BACKUP.replace("*", secrets.token_hex(4))
         try:
             self._store.backup(path)
         except BaseException:

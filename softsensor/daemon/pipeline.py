@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
+from typing import NamedTuple
 
 from softsensor.config import Config
 from softsensor.daemon.inbox import Inbox
@@ -22,7 +23,7 @@ from softsensor.engine import Engine, Fitted
 from softsensor.events import Command, Event, Lab, Predictions, UsageError
 from softsensor.store import Store
 from softsensor.views.process import ProcessStats
-from softsensor.wire import encode_event, encode_predictions
+from softsensor.wire import Decoder, encode_event, encode_predictions
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,13 @@ _SAVE_EVERY = 8  # seconds in which every sensor is saved, a share of them each 
 _FREE_SHARE, _FREE_BURST, _REST = 0.05, 0.02, 0.02
 
 
+class Legacy(NamedTuple):
+    """What outlasts a reload."""
+
+    decoder: Decoder
+    untold: deque[Event]
+
+
 class Pipeline:
     """Lasts as long as one config."""
 
@@ -47,17 +55,15 @@ class Pipeline:
         inbox: Inbox,
         link: Link,
         stats: ProcessStats,
-        previous: "Pipeline | None" = None,
+        legacy: Legacy | None = None,
     ) -> None:
         self.config, self.link = config, link
         self.engine = Engine(config, store)
         self._store, self._inbox, self._stats = store, inbox, stats
         self._published = asyncio.Event()
         self._failure: Exception | None = None
-        self._intake: Intake = Intake(
-            config, self.engine, store, stats, previous._intake if previous else None
-        )
-        self._untold: deque[Event] = previous._untold if previous else deque(maxlen=_MOST_UNTOLD)
+        self._intake = Intake(config, self.engine, store, stats, legacy.decoder if legacy else None)
+        self._untold = legacy.untold if legacy else deque[Event](maxlen=_MOST_UNTOLD)
         # With `clock: data` predictions wait for the worker, so it must not starve.
         self._retrainer = Retrainer(self._fitted, self._lull, 10 if config.clock == "wall" else 1)
 
@@ -89,6 +95,12 @@ class Pipeline:
             self.engine.save(share)
             self._store.commit()
 
+    def retire(self) -> Legacy:
+        """Lets go of the engine, so that it and its successor are never in memory together."""
+        decoder = self._intake.decoder
+        del self.engine, self._intake, self._retrainer
+        return Legacy(decoder, self._untold)
+
     @contextmanager
     def _whole(self) -> Iterator[None]:
         """After a change that failed halfway, nothing more is committed or acknowledged."""
@@ -115,8 +127,8 @@ class Pipeline:
         self._publish(step.predictions, since)
         if messages or step.events:
             self._store.commit()
-            if labs:
-                labs.acknowledge()
+        if labs:
+            labs.acknowledge()
         self._tell(step.events)
         for retrain in step.retrains:
             self._retrainer.submit(retrain)
@@ -192,7 +204,8 @@ class Pipeline:
     def _tell(self, events: list[Event]) -> None:
         for event in events:
             level = logging.WARNING if event.kind == "retrain_failed" else logging.INFO
-            limit = {"kind": event.kind, "burst": 100}
+            known = event.sensor in self.config.sensors  # a lab may name any
+            limit = {"kind": (event.kind, known and event.sensor), "burst": 30}
             log.log(level, "%s: %s", event.sensor, event.message, extra=limit)
         if self.link.measurements.session is None:
             self._untold += events

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import signal
 from pathlib import Path
@@ -16,7 +15,7 @@ from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link, bad_status
 from softsensor.daemon.operations import Operations
 from softsensor.daemon.pipeline import Pipeline
-from softsensor.daemon.thrift import return_freed_memory
+from softsensor.daemon.thrift import tidy_up
 from softsensor.engine import Engine
 from softsensor.events import FatalError, UsageError
 from softsensor.store import Store
@@ -40,7 +39,7 @@ class Service:
     def __init__(self, path: Path | None, config: Config, store: Store) -> None:
         self.store, self.stats = store, ProcessStats()
         self._path = path
-        self._inbox = Inbox(self.stats)
+        self._inbox = Inbox(self.stats, live=config.clock == "wall")
         self._link = Link(config, self._inbox, self.stats)
         self._pipeline = Pipeline(config, store, self._inbox, self._link, self.stats)
         self._tasks: dict[Link | Pipeline, asyncio.Task[None]] = {}
@@ -63,8 +62,7 @@ class Service:
             self._start(self._pipeline)
             stack.push_async_callback(self._sign_off)
             await self._serve_operator(stack)
-            gc.freeze()  # or each full collection walks the libraries, and delays a prediction
-            return_freed_memory()
+            tidy_up()
             self._announce("running")
             while (news := await self._news.get()) is signal.SIGHUP:
                 await self._reload()
@@ -109,7 +107,10 @@ class Service:
             await self._end(self._link)
             self._link = Link(config, self._inbox, self.stats)
         await self._wind_up()
-        self._pipeline = Pipeline(config, self.store, self._inbox, self._link, self.stats, old)
+        legacy = old.retire()
+        tidy_up()
+        self._pipeline = Pipeline(config, self.store, self._inbox, self._link, self.stats, legacy)
+        tidy_up()
         self._start(self._link)
         self._start(self._pipeline)
         self._link.publish(

@@ -135,10 +135,11 @@ class Session:
 
     def acknowledge(self) -> None:
         """Acknowledges every message delivered so far."""
-        for packet in self._stream.unacknowledged:
-            self._paho.ack(packet, qos=1)
-        self._stream.unacknowledged.clear()
-        self._flush()
+        if packets := self._stream.unacknowledged:
+            for packet in packets:
+                self._paho.ack(packet, qos=1)
+            packets.clear()
+            self._flush()
 
     def rest(self, seconds: float) -> None:
         """Leaves the socket unread for a moment, so that the next block is larger."""

@@ -1,6 +1,7 @@
 """Memory that the libraries would take and the daemon has no use for."""
 
 import ctypes
+import gc
 import importlib.util
 import os
 import sys
@@ -11,6 +12,14 @@ def save_memory() -> None:
     # Huge pages round every large array up to 2 MB. The worker inherits this.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     _load_on_first_use("scipy.stats")  # 30 MB, which river imports for a detector that is not ours
+
+
+def tidy_up() -> None:
+    """Collects garbage, and spares later collections from walking what is left, which lasts."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+    return_freed_memory()
 
 
 def return_freed_memory() -> None:

@@ -17,6 +17,7 @@ import pytest
 
 from softsensor.daemon import serve
 from softsensor.store import Store
+from softsensor.store.packing import unpack
 from tests.broker import Daemon
 from tests.daemon import tank
 from tests.support import wait_for
@@ -25,6 +26,11 @@ from tests.support import wait_for
 def stored_labs(daemon):
     with Store.open(daemon.state_dir) as store:
         return store.labs()
+
+
+def saved_through(database):
+    rows = database.execute("SELECT arrays FROM checkpoints ORDER BY rowid DESC LIMIT 1").fetchall()
+    return rows and unpack(rows[0][0])["time"][-1]
 
 
 def test_thirty_kills_while_labs_flow(broker, client, tmp_path):
@@ -43,7 +49,10 @@ def test_thirty_kills_while_labs_flow(broker, client, tmp_path):
     with Daemon(tmp_path, broker, tank.DATA) as daemon:
         broker.flood(tank.rows(0, 1900))
         wait_for(lambda: tank.has_predicted(client, 1899))
-        assert daemon.stop() == 0
+        # The labs will be joined to this history, which the daemon must save unasked.
+        with closing(sqlite3.connect(daemon.state_dir / "softsensor.db")) as database:
+            wait_for(lambda: saved_through(database) == tank.stamp(1899))
+        daemon.kill()
         sender = threading.Thread(target=send_labs)
         sender.start()
         try:

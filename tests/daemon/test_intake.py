@@ -9,9 +9,10 @@ import psutil
 
 from softsensor.daemon.inbox import CAPACITY
 from softsensor.daemon.stream import MAX_PACKET
-from tests.broker import Daemon
+from tests.broker import Client, Daemon
 from tests.daemon import tank
 from tests.support import wait_for
+from tests.wire.feeding import metric, sparkplug
 
 
 def test_nonsense_is_counted_and_stops_nothing(broker, client, tmp_path):
@@ -103,6 +104,40 @@ def test_restarts_with_a_retained_lab_and_other_topics(broker, client, tmp_path)
             tank.stamp(8),
         ]
         assert [json.loads(each["payload"]) for each in found["unreadable"]] == [tank.lab(6)]
+
+
+def test_joining_a_sparkplug_session_midway(broker, client, tmp_path):
+    def send(kind, n, *metrics):
+        payload = sparkplug(*metrics, at=int(tank.stamp(n) * 1000))
+        client.publish(f"spBv1.0/site/{kind}/edge", payload)
+
+    def tags():
+        return {tag["name"]: tag for tag in daemon.sensor("level")["tags"]}
+
+    feed = {"topic": "spBv1.0/#", "format": "sparkplug", "rebirth": True}
+    with (
+        Client(broker, "spBv1.0/site/NCMD/edge") as node,
+        Daemon(tmp_path, broker, tank.DATA | {"measurements": [feed]}) as daemon,
+    ):
+        for n in range(3):
+            send("NDATA", n, metric(None, 1.0, alias=1))
+        wait_for(lambda: daemon.metric("softsensor_messages_rejected_total") == 3)
+        wait_for(lambda: node.messages)
+        send("NBIRTH", 3, metric("heat", 50.0, alias=1), metric("flow", 10.0, alias=2))
+        wait_for(lambda: tank.has_predicted(client, 3))
+        daemon.reload()  # which must not forget the birth
+        wait_for(lambda: "reloaded" in daemon.log)
+        send("NDATA", 4, metric(None, 51.0, alias=1), metric(None, 11.0, alias=2))
+        wait_for(lambda: (tags()["heat"]["value"], tags()["flow"]["value"]) == (51, 11))
+        assert len(node.messages) == 1
+
+        broker.stop()  # tags that report on change can no longer be trusted
+        broker.start()
+        wait_for(lambda: daemon.log.count("measurements: connected") == client.subscriptions == 2)
+        send("NBIRTH", 5, metric("heat", 52.0, alias=1))
+        send("NDATA", 6, metric(None, 53.0, alias=1))
+        wait_for(lambda: tank.has_predicted(client, 5))
+        assert tags()["flow"]["health"] != "ok"
 
 
 SHIFTED = """

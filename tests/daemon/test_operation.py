@@ -165,7 +165,7 @@ def test_a_backup_restores_the_sensors(daemon, run, tmp_path):
     wait_for(lambda: not daemon.sensor("level")["retraining"])
     run("backup", tmp_path / "backup.db")
     assert "exists" in run("backup", tmp_path / "backup.db", status=2)
-    assert not list(daemon.state_dir.glob("backup*"))
+    assert not list(daemon.state_dir.glob("*backup*"))
     shutil.copy(tmp_path / "backup.db", tmp_path / "softsensor.db")
     with Store.open(tmp_path) as store:
         restored = Engine(load(daemon.path), store).view("level")

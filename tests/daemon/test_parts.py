@@ -2,12 +2,13 @@
 
 import logging
 import shutil
+import time
 
 import pytest
 
 from softsensor.config import parse
 from softsensor.daemon.identity import Identity
-from softsensor.daemon.inbox import CAPACITY, Inbox
+from softsensor.daemon.inbox import CAPACITY, LONGEST_WAIT, Inbox
 from softsensor.daemon.logs import Lines, RateLimit
 from softsensor.daemon.mqtt import Message
 from softsensor.events import FatalError, UsageError
@@ -35,7 +36,7 @@ def test_a_payload_cannot_forge_a_log_line():
 
 
 def test_a_full_inbox_drops_the_oldest_measurements_and_marks_the_gap():
-    inbox = Inbox(stats := ProcessStats())
+    inbox = Inbox(stats := ProcessStats(), live=False)
     payload = bytes(CAPACITY // 10)
     inbox.add_labs([Message("lab", payload, False, 0)] * 20)
     for n in range(20):
@@ -44,6 +45,15 @@ def test_a_full_inbox_drops_the_oldest_measurements_and_marks_the_gap():
     assert inbox.take() == []
     assert [inbox.take()[0].arrival for _ in range(9)] == list(range(11, 20))
     assert not inbox
+
+
+@pytest.mark.parametrize(("live", "dropped"), [(True, 1), (False, 0)])
+def test_only_live_measurements_grow_too_old(monkeypatch, live, dropped):
+    inbox = Inbox(stats := ProcessStats(), live=live)
+    for now in (0, LONGEST_WAIT, LONGEST_WAIT + 1):
+        monkeypatch.setattr(time, "monotonic", lambda now=now: now)
+        inbox.add_measurements([Message("row", b"", False, now)])
+    assert (stats.dropped, inbox.waiting) == (dropped, 3 - dropped)
 
 
 def test_the_client_id_follows_a_state_but_not_its_copy(tmp_path):

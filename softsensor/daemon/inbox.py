@@ -20,7 +20,7 @@ _BATCH = 128  # messages; with many sensors on one tag, even these take a while
 class _Batch(NamedTuple):
     messages: list[Message]
     weight: int
-    expires: float
+    queued_at: float  # by the monotonic clock
 
 
 _GAP = _Batch([], 0, -math.inf)
@@ -36,6 +36,7 @@ class Inbox:
         self.stirred = asyncio.Event()  # there may be something to do
         self.labs: list[Message] = []
         self.waiting = 0  # measurement messages
+        self.last_queued = -math.inf
         self._batches: deque[_Batch] = deque()
         self._weight = 0
         self._patience = LONGEST_WAIT if live else math.inf
@@ -49,6 +50,10 @@ class Inbox:
         """When the first of the waiting measurements arrived."""
         return next((each.messages[0].arrival for each in self._batches if each.messages), None)
 
+    @property
+    def first_queued(self) -> float:
+        return self._batches[0].queued_at if self._batches else -math.inf
+
     def add_labs(self, messages: list[Message]) -> None:
         self._stats.labs.messages += len(messages)
         self.labs += messages
@@ -58,8 +63,9 @@ class Inbox:
         now, batches = time.monotonic(), self._batches
         for start in range(0, len(messages), _BATCH):
             some = messages[start : start + _BATCH]
-            batches.append(_Batch(some, weight(some), now + self._patience))
+            batches.append(_Batch(some, weight(some), now))
             self._weight += batches[-1].weight
+        self.last_queued = now
         self.waiting += len(messages)
         self._stats.measurements.messages += len(messages)
         self._drop_excess(now)
@@ -78,7 +84,11 @@ class Inbox:
 
     def _drop_excess(self, now: float) -> None:
         dropped = []
-        while self._batches and (self._weight > CAPACITY or self._batches[0].expires < now):
+        while self._batches and (
+            self._weight > CAPACITY
+            or self._batches[0] is _GAP
+            or self._batches[0].queued_at < now - self._patience
+        ):
             dropped.append(len(self.take()))
         if dropped:  # which may be only an earlier gap
             self._batches.appendleft(_GAP)

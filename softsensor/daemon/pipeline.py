@@ -17,6 +17,7 @@ from softsensor.config import Config
 from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.intake import Intake
 from softsensor.daemon.link import Link
+from softsensor.daemon.ordering import LabsFirst
 from softsensor.daemon.retraining import Retrainer
 from softsensor.daemon.systemd import Watchdog
 from softsensor.engine import Engine, Fitted
@@ -60,6 +61,7 @@ class Pipeline:
         self.config, self.link = config, link
         self.engine = Engine(config, store)
         self._store, self._inbox, self._stats = store, inbox, stats
+        self._labs_first = LabsFirst(inbox, link.labs, enabled=config.clock == "data")
         self._published = asyncio.Event()
         self._failure: Exception | None = None
         self._intake = Intake(config, self.engine, store, stats, legacy.decoder if legacy else None)
@@ -118,8 +120,6 @@ class Pipeline:
         inbox, labs = self._inbox, self.link.labs.session
         since = inbox.oldest
         self._take_measurements()
-        if labs and self.config.clock == "data":
-            labs.poll()  # a lab sent before these rows must count for them
         messages, inbox.labs = inbox.labs, []
         self._intake.labs(messages)
         # While messages wait, time stands at the first of them: its stamp may still be open.
@@ -140,6 +140,7 @@ class Pipeline:
         while True:
             await inbox.stirred.wait()
             inbox.stirred.clear()
+            await self._labs_first.check()
             started = time.thread_time()
             self.turn()
             watchdog.feed()
@@ -175,7 +176,7 @@ class Pipeline:
                     await self._published.wait()
 
     def _can_take(self) -> bool:
-        if not self._inbox or self.link.congested:
+        if not self._inbox or self._labs_first.holding or self.link.congested:
             return False
         stalled = self.config.clock == "data" and self._retrainer.busy
         return not stalled or self.engine.backlog < _MOST_ROWS

@@ -58,6 +58,7 @@ class Session:
         self._loop = asyncio.get_running_loop()
         self._lost: asyncio.Future[OSError] = self._loop.create_future()
         self._answer: asyncio.Future[Any] = self._loop.create_future()
+        self._echo: asyncio.Future[None] = self._loop.create_future()
         self._resting = self._writing = False
         self._options: dict[str, Any] = {}
         if version5:
@@ -115,6 +116,14 @@ class Session:
             self._flush()
         raise self._lost.result()
 
+    async def round_trip(self) -> bool:
+        """Whether, within a second, all that the broker had sent by now has been delivered."""
+        self._stream.ping()
+        self._flush()
+        self._echo = self._loop.create_future()
+        await asyncio.wait([self._echo], timeout=1)
+        return self._echo.done()
+
     async def leave(self) -> None:
         """Says goodbye, if the broker is still there, and closes the socket."""
         try:
@@ -157,6 +166,8 @@ class Session:
                 self._deliver(messages)
             while stream.for_paho and self._paho.socket():
                 self._paho.loop_read()
+            if stream.pongs >= stream.pings and not self._echo.done():
+                self._echo.set_result(None)
             if stream.failure:
                 self._lose(stream.failure)
             blocks += 1

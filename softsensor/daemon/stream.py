@@ -18,6 +18,7 @@ MAX_PACKET = MAX_PAYLOAD + 4096  # the rest of a larger one is skipped, without 
 _BLOCK = 256 << 10
 _CHUNK = 64 << 10
 _PUBLISH, _QOS, _RETAIN = 0x30, 0x06, 0x01
+_PING, _PONG = b"\xc0\0", 0xD0
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -35,6 +36,7 @@ class Stream:
         self.for_paho = bytearray()
         self.unsent = bytearray()
         self.unacknowledged: list[int] = []  # packet ids of the QoS 1 messages read
+        self.pings = self.pongs = 0  # paho's and ours
         self.drained = True  # the last read took all that had arrived
         self.failure: OSError | None = None
         self._version5 = version5
@@ -86,6 +88,7 @@ class Stream:
                 messages.append(Message(topic, data[start:stop], retained, now, truncated))
             else:
                 self.for_paho += data[at:stop]
+                self.pongs += kind == _PONG
             at = body + size
         self._partial, self._skip = data[at:], max(at - end, 0)
         return messages
@@ -98,6 +101,9 @@ class Stream:
             name = topic.encode()
             body = len(name).to_bytes(2) + name + properties + payload
             self.unsent += kind + _length(len(body)) + body
+
+    def ping(self) -> None:
+        self.send(_PING)
 
     def flush(self) -> None:
         """Sends as much as the socket takes."""
@@ -119,6 +125,7 @@ class Stream:
 
     def send(self, data: bytes) -> int:
         self.unsent += data
+        self.pings += data == _PING
         return len(data)
 
     def setblocking(self, flag: bool) -> None:

@@ -22,12 +22,16 @@ def test_the_daemon_reproduces_replay_and_beats_the_last_lab(broker, client, tmp
     whole = [{"time": time, "values": values} for time, values in rows[:1500]]
     by_tag = [{"time": time, "values": {tag: x[tag]}} for time, x in rows[1500:] for tag in x]
 
+    messages = [(each["time"], "plant/measurements/column", each) for each in whole + by_tag]
+    for lab in plant.labs:
+        result = {"sensor": SENSOR, "value": lab.value, "sampled_at": lab.sampled_at}
+        at = iso(lab.reported_at)
+        messages.append((at, "plant/labs/column", result | {"reported_at": at}))
+    # Each lab goes just before the first row that it counts for, and must not be overtaken.
+    messages.sort(key=lambda message: message[:2])
+
     with Daemon(tmp_path, broker, CONFIG) as daemon:
-        for lab in plant.labs:
-            times = {"sampled_at": lab.sampled_at, "reported_at": lab.reported_at}
-            client.publish("plant/labs/column", {"sensor": SENSOR, "value": lab.value} | times)
-        wait_for(lambda: daemon.sensor(SENSOR)["labs_held"] == len(plant.labs))
-        broker.flood(("plant/measurements/column", message) for message in whole + by_tag)
+        broker.flood(message[1:] for message in messages)
         wait_for(lambda: len(client.payloads("softsensor/+/status")) == len(rows), timeout=180)
 
         rmse = daemon.metric("softsensor_rmse", sensor=SENSOR)

@@ -81,8 +81,8 @@ class Service:
             await web.TCPSite(runner, settings.host, settings.port).start()
         except OSError as error:
             raise FatalError(
-                f"cannot serve HTTP on {settings.listen} ({error.strerror}); "
-                "give `http.listen` another address"
+                f"cannot serve HTTP: {error.strerror}; set `http.listen` to another address than "
+                f"{settings.listen}"
             ) from None
         log.info("status page at http://%s:%s/", *runner.addresses[0][:2])
 

@@ -87,7 +87,7 @@ def test_restarts_with_a_retained_lab_and_other_topics(broker, client, tmp_path)
             wait_for(lambda: labs_received() and received(daemon))
             view = daemon.sensor("level")
             assert view["labs_learned"] + view["labs_held"] == 1
-            assert daemon.metric("softsensor_messages_rejected_total") >= 1  # the undated input
+            wait_for(lambda: daemon.metric("softsensor_messages_rejected_total"))  # undated input
             assert daemon.stop() == 0
 
         client.publish(tank.LABS, tank.lab(6))  # it waits under the old subscription

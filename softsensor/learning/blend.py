@@ -5,19 +5,20 @@ A forecast's memo is its value, its uncalibrated sd, and then each member's valu
 """
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
-from scipy.optimize import nnls
 
 from softsensor.learning.types import MEMO, Array
 
-MEMBERS = ("cautious", "flexible", "local network", "experts")
-PRIOR = np.array([0.4, 0.4, 0.1, 0.1])
-PRIOR_LABS = 10
+MEMBERS = ("flexible", "cautious", "contrasts", "local network", "experts")
+PRIOR = np.array([0.44, 0.22, 0.22, 0.06, 0.06])
+PRIOR_LABS = 20
 MEMORY = 0.995
-HUBER = 2.0  # root-mean-square errors beyond which a lab counts for less
+HUBER = 1.0  # root-mean-square errors beyond which a lab counts for less
 WINDOW = 200  # labs that calibrate the interval
 NORMAL_90 = 1.645
+_SUBSETS = np.array(list(product([0.0, 1.0], repeat=len(MEMBERS)))[1:])
 
 
 def write_memo(value: Array, sd: Array, members: Array | None = None) -> Array:
@@ -39,6 +40,7 @@ class Blend:
     products: Array = field(default_factory=lambda: np.zeros((len(PRIOR), len(PRIOR))))  # Σ eeᵀ
     count: float = 0.0
     ratios: Array = field(default_factory=lambda: np.zeros(0))  # |error| / sd
+    judged: int = 0
     reach: float = 1.5 * NORMAL_90  # the interval's half-width, in uncalibrated sd
 
     def learn(self, y: float, memo: Array, noise: float) -> None:
@@ -55,18 +57,22 @@ class Blend:
             self.weights = _on_simplex(self.products / typical)
 
     def calibrate(self, ratios: Array) -> None:
-        self.ratios = np.concatenate([self.ratios, ratios])[-WINDOW:]
-        # Two wide imagined errors keep the interval honest while real ones are few.
-        ordered = np.sort(np.append(self.ratios, [NORMAL_90, 2 * NORMAL_90]))
+        self.judged += len(ratios)
+        window = np.clip(self.judged // 2, 30, WINDOW)  # a young model's first errors soon mislead
+        self.ratios = np.concatenate([self.ratios, ratios])[-window:]
+        # Two imagined errors keep the interval honest while real ones are few.
+        ordered = np.sort(np.append(self.ratios, [0.5 * NORMAL_90, 1.5 * NORMAL_90]))
         self.reach = max(float(ordered[int(0.9 * len(ordered))]), 0.05)
 
 
 def _on_simplex(products: Array) -> Array:
     """w ≥ 0 with Σw = 1 that minimises wᵀ·products·w + PRIOR_LABS·|w − PRIOR|²."""
     away = np.eye(len(PRIOR)) - PRIOR[:, None]  # w − PRIOR, given that Σw = 1
-    values, vectors = np.linalg.eigh(products + PRIOR_LABS * away.T @ away)
-    root = (vectors * np.sqrt(np.maximum(values / values[-1], 0))).T
-    # The cost is homogeneous, so any penalty on Σw − 1 finds the right direction.
-    weights: Array = nnls(np.vstack([root, np.ones(len(PRIOR))]), np.eye(len(PRIOR) + 1)[-1])[0]
+    cost = products + PRIOR_LABS * away.T @ away
+    cost += (1e-9 * np.trace(cost)) * np.eye(len(PRIOR))
+    # The members are few, so solve on every subset of them: w ∝ cost⁻¹·1, at a cost of 1 / Σw.
+    within = np.where(_SUBSETS[:, None] * _SUBSETS[:, :, None], cost, np.eye(len(PRIOR)))
+    solutions = np.linalg.solve(within, _SUBSETS[..., None])[..., 0]
+    weights: Array = solutions[np.argmax(solutions.sum(axis=1) * (solutions >= 0).all(axis=1))]
     weights /= weights.sum()
     return weights

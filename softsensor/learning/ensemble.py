@@ -4,77 +4,104 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softsensor.learning.blend import MEMBERS, NORMAL_90, Blend, write_memo
+from softsensor.learning.blend import MEMBERS, Blend, write_memo
+from softsensor.learning.breaks import Breaks
 from softsensor.learning.covariance import Points
 from softsensor.learning.gains import Gains
 from softsensor.learning.inputs import Inputs
 from softsensor.learning.kernel import KernelModel
-from softsensor.learning.regional import Regional
+from softsensor.learning.process import Uncertainty
+from softsensor.learning.regional import Regional, trust_in
 from softsensor.learning.response import Response
 from softsensor.learning.timescale import Timescale, narrow
 from softsensor.learning.types import Array, Example, Forecast, Summary
 
+LOST = 20.0  # a variance of the warped target at which extrapolation is trusted by half
 
-def locate(z: Array, time: Array, batch_start: Array, interval: float, breaks: Array) -> Points:
-    batch = np.where(np.isfinite(batch_start), batch_start + 0.5, 0.0)
-    return Points(z, time / interval, batch, np.searchsorted(breaks, time, "right").astype(float))
+
+@dataclass
+class Frame:
+    """Places raw rows in the members' space and time."""
+
+    timescale: Timescale
+    ages: Array
+    interval: float  # seconds between labs
+    inputs: Inputs
+    breaks: Breaks
+
+    def locate(self, time: Array, x: Array, batch_start: Array, shares: Array) -> Points:
+        z, doubt = self.inputs.complete(time, x, shares)
+        batch = np.where(np.isfinite(batch_start), batch_start + 0.5, 0.0)  # 0 is no batch
+        return Points(z, time / self.interval, batch, self.breaks.eras(time), doubt)
 
 
 @dataclass
 class Ensemble:
-    timescale: Timescale
-    ages: Array
-    interval: float  # seconds between labs
-    spread: float  # of the labs
-    breaks: Array  # times from which the plant was different
-    inputs: Inputs
+    frame: Frame
     gains: Gains
-    kernels: list[KernelModel]  # the cautious one first, the flexible one second
+    kernels: list[KernelModel]  # one for each style
+    uncertainty: Uncertainty  # the guide's
     regional: Regional
     blend: Blend
     response: Response
-    familiar: float  # the squared distance from the nearest lab at which novelty is 1
+    familiar: float  # the distance from the nearest lab at which novelty is 1
+
+    @property
+    def ages(self) -> Array:
+        return self.frame.ages
+
+    @property
+    def guide(self) -> KernelModel:
+        return self.kernels[0]
 
     def predict(self, time: Array, x: Array, batch_start: Array) -> Forecast:
-        z, doubt = self.inputs.complete(time, x, self.response.shares)
-        points = locate(z, time, batch_start, self.interval, self.breaks)
-        seen = [kernel.see(points) for kernel in self.kernels]
-        beliefs = [kernel.predict(view) for kernel, view in zip(self.kernels, seen, strict=True)]
-        warp = self.kernels[1].warp
-        warped, shifts = self.regional.predict(z, seen[1])
-        variance = np.minimum(beliefs[1].variance * warp.slope(beliefs[1].mean) ** 2, 1)
-        regional = warp.mean(warped, variance)
-        members = np.vstack([*(belief.mean for belief in beliefs), regional])
-        members += self.gains.effect(x)
-        offsets = [*(b.offset for b in beliefs), *(regional - warp.mean(warped - shifts, variance))]
+        points = self.frame.locate(time, x, batch_start, self.response.shares)
+        guide, seen = self.guide, [kernel.see(points) for kernel in self.kernels]
+        covariance = guide.process.covariance
+        variance = self.uncertainty.variance(covariance, seen[0])
+        trust = 1 / (1 + (variance / LOST) ** 2)
 
-        value = self.blend.weights @ members
-        sd = np.sqrt((beliefs[0].variance + beliefs[1].variance) / 2)
-        hidden = doubt * self.spread**2
-        reach = np.sqrt((self.blend.reach * sd) ** 2 + NORMAL_90**2 * hidden)
+        beliefs = [k.process.predict(view) for k, view in zip(self.kernels, seen, strict=True)]
+        answers = [
+            kernel.unwarp(mean, offset, trust, points.doubt)
+            for kernel, (mean, offset, _) in zip(self.kernels, beliefs, strict=True)
+        ]
+        answers.append(guide.unwarp(*self.regional.predict(points.z, seen[0]), trust, points.doubt))
+        members, offsets = (np.vstack(part) for part in zip(*answers, strict=True))
+        weights = self.blend.weights
+        value = weights @ members
+
+        variance += covariance.noise(seen[0], guide.warp.stretch(value))
+        # Halfway between the warp's slope here and its usual one: errors grow with the target, slowly.
+        variance /= guide.warp.slope(value) * guide.warp.usual_slope
+        sd = np.sqrt(variance + 2 * weights @ (members - value) ** 2)
+        effect, reach = self.gains.effect(x), self.blend.reach * sd
+        value += effect
         return Forecast(
             value,
             value - reach,
             value + reach,
-            offset=self.blend.weights @ np.array(offsets),
-            novelty=np.sqrt(beliefs[0].nearest / self.familiar),
-            memo=write_memo(value, reach / self.blend.reach, members),
+            offset=weights @ offsets,
+            novelty=beliefs[1][2] / self.familiar,
+            memo=write_memo(value, sd, members + effect),
         )
 
     def learn(self, example: Example) -> None:
         self.blend.learn(example.value, example.memo, example.noise)
         if example.step:
-            self.breaks = np.sort(np.append(self.breaks, example.time))
-        time, x = np.array([example.time]), narrow(example.bands, self.ages)[None]
-        z, doubt = self.inputs.complete(time, x, self.response.shares)
-        points = locate(z, time, np.array([example.batch_start]), self.interval, self.breaks)
+            self.frame.breaks.add(example.time)
+        time, batch_start, noise = np.array(
+            [[example.time], [example.batch_start], [example.noise]]
+        )
+        x = narrow(example.bands, self.ages)[None]
+        points = self.frame.locate(time, x, batch_start, self.response.shares)
         y = example.value - self.gains.effect(x)
-        seen = [kernel.see(points) for kernel in self.kernels]
-        for kernel, view in zip(self.kernels, seen, strict=True):
-            kernel.learn(view, y, example.noise, doubt[0])
-        guide = self.kernels[1].process
-        weight = 1 / (1 + guide.noise[-1] / guide.covariance.sizes.noise)
-        self.regional.learn(z, seen[1], guide.y[-1], weight, example.step)
+        for kernel in self.kernels:
+            kernel.learn(kernel.see(points), y, noise)
+        process = self.guide.process
+        self.uncertainty = self.uncertainty.after(process)
+        weight = trust_in(process)[-1]
+        self.regional.learn(points.z, process.labs[-1:], process.y[-1], weight, example.step)
 
     def summary(self) -> Summary:
         return Summary(

@@ -162,11 +162,20 @@ class Experts:
             performance = -np.log(misses.mean(axis=1) + SMALL)
             np.add.at(self.scores[kind], drawn - 1, performance - performance.mean())
             np.add.at(self.trials[kind], drawn - 1, 1)
-        # Errors in validation and in service are not alike, so a newcomer starts level with the best.
+        # Errors in validation and in service differ, so a newcomer starts level with the best.
         recent = np.full(count, self.recent.min()) if len(self) else errors.mean(axis=1)
         self.experts += copies[np.arange(2 * count, 3 * count)]
         self.gates += gates
         self.recent = np.concatenate([self.recent, recent])
+
+    def review(self, x: Array, y: Array, weights: Array) -> None:
+        """Refit the gates, and the recent errors, to rows in time order."""
+        columns = _columns(x)
+        errors = np.abs(self.experts(columns) - y)
+        self.gates.solve(
+            columns, np.log(errors + SMALL), np.broadcast_to(weights, errors.shape), 10
+        )
+        self.recent = np.average(errors, 1, weights * MEMORY ** np.arange(len(y))[::-1] + 1e-12)
 
     def prune(self, x: Array, limit: int) -> None:
         """Keep the experts with the most weight somewhere in `x`."""

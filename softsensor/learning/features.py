@@ -11,29 +11,36 @@ from softsensor.learning.types import Array, Indices, Single
 
 @dataclass
 class Features:
-    """Each feature is one filter of one input's bands, standardised, with its outliers softened."""
+    """Each feature is one filter of one signal's bands, standardised, with its outliers softened.
+
+    A signal is an input, or with `whitening` an input less what it shares with the others.
+    """
 
     filters: Single  # [filter, band]
-    kept: Indices  # into the flattened [filter, input]
+    signals: Single  # [input, signal]
+    kept: Indices  # into the flattened [filter, signal]
     centre: Single
     scale: Single
     softness: float  # standard deviations at which outliers begin to be drawn in
 
     @classmethod
-    def fit(cls, z: Single, filters: Array, softness: float, differences: bool) -> Self:
+    def fit(
+        cls, z: Single, filters: Array, *, softness: float, differences: bool, whitening: float
+    ) -> Self:
         levels = len(filters)
         if differences:
             filters = np.vstack([filters, filters[:-1] - filters[1:]])
-        filtered = filters @ z
-        centre, spread = (
-            part.reshape(len(filters), -1)
-            for part in centre_and_spread(filtered.reshape(len(z), -1))
-        )
+        single, signals = filters.astype(np.float32), _signals(z, whitening)
+        filtered = (single @ z @ signals).reshape(len(z), -1).astype(float)
+        centre, spread = (part.reshape(len(filters), -1) for part in centre_and_spread(filtered))
+        # A few labs misjudge a spread, so each is drawn toward its filter's usual one.
+        usual = np.average(np.log(spread + 1e-3), 1, z.any(axis=(0, 1)) + 1e-9, keepdims=True)
+        spread = spread**0.6 * np.exp(0.4 * usual)
         scale = 1 / np.maximum(spread, 0.1)
-        # Differences are small and often mostly noise, so they are raised only part of the way.
-        scale[levels:] = 2 * np.sqrt(0.3 / (spread[levels:] + 0.02))
-        single = (part.astype(np.float32).ravel() for part in (centre, scale))
-        return cls(filters.astype(np.float32), np.arange(centre.size), *single, softness)
+        # Differences are small and often mostly noise, so they are scaled by a root of their size.
+        scale[levels:] = 2.5 / np.sqrt(spread[levels:] + 0.02)
+        flat = (part.astype(np.float32).ravel() for part in (centre, scale / softness))
+        return cls(single, signals, np.arange(centre.size), next(flat), next(flat), softness)
 
     def __call__(self, z: Single) -> Single:
         features = self._linear(z)
@@ -42,57 +49,80 @@ class Features:
         return features
 
     def keep(self, chosen: Indices) -> Self:
-        parts = self.kept[chosen], self.centre[chosen], self.scale[chosen]
-        return type(self)(self.filters, *parts, self.softness)
+        """Only these features, and only the signals that they need."""
+        stage, signal = np.divmod(self.kept[chosen], self.signals.shape[1])
+        needed, signal = np.unique(signal, return_inverse=True)
+        signals, kept = self.signals.take(needed, axis=1), stage * len(needed) + signal
+        centre, scale = self.centre[chosen], self.scale[chosen]
+        return type(self)(self.filters, signals, kept, centre, scale, self.softness)
 
     def pull_back(self, z: Single, slopes: Array) -> Array:
         """Slopes by feature to slopes [row, band, input], by the chain rule."""
-        spread = np.zeros((len(z), len(self.filters) * z.shape[2]))
-        spread[:, self.kept] = slopes * self.scale / np.hypot(1, self._linear(z))
-        return self.filters.T @ spread.reshape(len(z), len(self.filters), -1)
+        spread = np.zeros((len(z), len(self.filters) * self.signals.shape[1]))
+        spread[:, self.kept] = slopes * self.scale * self.softness / np.hypot(1, self._linear(z))
+        return self.filters.T @ spread.reshape(len(z), len(self.filters), -1) @ self.signals.T
 
     def _linear(self, z: Single) -> Single:
-        filtered = (self.filters @ z).reshape(len(z), len(self.filters) * z.shape[2])
-        features: Single = filtered.take(self.kept, axis=1)
+        filtered = (self.filters @ z).reshape(-1, z.shape[2]) @ self.signals
+        features: Single = filtered.reshape(len(z), -1).take(self.kept, axis=1)
         features -= self.centre
-        features *= self.scale / self.softness
+        features *= self.scale
         return features
+
+
+def _signals(z: Single, whitening: float) -> Single:
+    """C^−whitening. It brings out small differences between collinear inputs, such as ratios."""
+    if not whitening:
+        return np.eye(z.shape[2], dtype=np.float32)
+    moves = np.clip(z[:, ::2], -4, 4).reshape(-1, z.shape[2]).astype(float)
+    moves -= moves.mean(axis=0)
+    values, vectors = np.linalg.eigh(moves.T @ moves / len(moves))
+    signals = vectors * (np.abs(values) + 0.03 + 3 / len(z)) ** -whitening @ vectors.T
+    signals *= moves.any(axis=0) / np.maximum((moves @ signals).std(axis=0), 1e-3)
+    return np.asarray(signals, np.float32)
 
 
 @dataclass
 class Warp:
-    """The target to a standardised one and back, through its logarithm if `logarithmic`."""
+    """The target to the standardised logarithm of its distance from an origin, and back.
 
-    logarithmic: bool
+    The farther the origin, the nearer this is to a straight line. Below `floor` it is one.
+    """
+
     origin: float
-    floor: float  # the least distance from the origin
-    ceiling: float  # the greatest warped value, so that the exponential cannot run away
+    floor: float
+    highest: float  # lab; the exponential may not run far beyond it
+    headroom: float
     centre: float = 0.0
     spread: float = 1.0
+    usual_slope: float = 1.0
 
     @classmethod
-    def fit(cls, y: Array, spread: float, logarithmic: bool) -> Self:
-        origin = min(y.min(), 0.0) - (0.2 if y.min() >= 0 else 2.0) * spread
-        top = y.max() + max(np.ptp(y), 3 * spread)
-        warp = cls(logarithmic, origin, 0.1 * spread, np.log(top - origin))
+    def fit(cls, y: Array, spread: float, shift: float) -> Self:
+        """The origin is `shift` spreads below zero, or well below labs that go negative."""
+        origin = 3 * min(float(y.min()), 0.0) - shift * spread
+        warp = cls(origin, shift * spread / 2, float(y.max()), max(float(np.ptp(y)), 3 * spread))
         warped = warp(y)
         warp.centre = float(warped.mean())
         warp.spread = max(float(warped.std()), 0.1 * spread * float(warp.slope(y).min()))
+        warp.usual_slope = float(np.median(warp.slope(y)))
         return warp
 
     def __call__(self, y: Array) -> Array:
-        warped = np.log(np.maximum(y - self.origin, self.floor)) if self.logarithmic else y
+        height = (y - self.origin) / self.floor
+        warped: Array = np.log(np.maximum(height, 1)) + np.minimum(height - 1, 0)
         return (warped - self.centre) / self.spread
 
     def slope(self, y: Array) -> Array:
-        if self.logarithmic:
-            return 1 / (self.spread * np.maximum(y - self.origin, self.floor))
-        return np.full(np.shape(y), 1 / self.spread)
+        return 1 / (self.spread * np.maximum(y - self.origin, self.floor))
 
-    def mean(self, mean: Array, variance: Array) -> Array:
+    def stretch(self, y: Array) -> Array:
+        return (self.slope(y) / self.usual_slope) ** 2
+
+    def mean(self, mean: Array, variance: Array | float) -> Array:
         """The target's mean, given the mean and variance of the warped one."""
-        mean = self.centre + self.spread * mean
-        if not self.logarithmic:
-            return mean
         lift = np.minimum(self.spread**2 * variance / 2, 0.5)  # E[eˣ] = exp(μ + σ²/2)
-        return self.origin + np.exp(np.minimum(mean + lift, self.ceiling))
+        warped = self.centre + self.spread * mean + lift
+        ceiling = np.log((self.highest + self.headroom - self.origin) / self.floor)
+        height: Array = np.exp(warped.clip(0, ceiling)) + np.minimum(warped, 0)
+        return self.origin + self.floor * height

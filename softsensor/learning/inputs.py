@@ -112,8 +112,9 @@ def _harmonics(time: Array) -> Array:
 def _moments(time: Array, z: Single, missing: Mask) -> tuple[Single, Single, Single]:
     count, bands, inputs = z.shape
     flat = _tame(z.transpose(0, 2, 1).reshape(count, -1).astype(float))
-    mean = flat.mean(axis=0)
-    flat -= mean
+    mean = flat[-64:].mean(axis=0)  # with nothing to go on, the plant is as it has been of late
+    flat = flat[-256:] - mean
+    time = time[-256:]
     waves = _harmonics(time)[:, 1:]
     cycle = np.linalg.solve(waves.T @ waves + 5 * np.eye(6), waves.T @ flat)
     # James-Stein: keep a cycle only as far as it explains more than chance would.
@@ -121,7 +122,7 @@ def _moments(time: Array, z: Single, missing: Mask) -> tuple[Single, Single, Sin
     cycle *= np.maximum(1 - 12 * flat.var(axis=0) / (explained + 1e-12), 0)
     flat -= waves @ cycle
 
-    sample = flat[-256:]
+    sample = flat
     rank = max(min(FACTORS, len(sample) // 6, inputs), 1)
     _, scores = eigh(sample @ sample.T, subset_by_index=(len(sample) - rank, len(sample) - 1))
     loadings = sample.T @ scores

@@ -10,51 +10,60 @@ from softsensor.learning import relevance
 from softsensor.learning.covariance import Covariance, Points, Sizes
 from softsensor.learning.features import Features, Warp
 from softsensor.learning.labs import Labs
-from softsensor.learning.process import Belief, Process
+from softsensor.learning.process import Process, distrust
+from softsensor.learning.relevance import Beliefs, Evidence, Prior
 from softsensor.learning.timescale import Timescale
 from softsensor.learning.types import Array
 
-FEATURES = 128  # the most that a model keeps
-EVIDENCE = 300  # the most labs that relevance is learnt from
 OUTLIER = 2.5  # standard deviations of a left-out residual beyond which a lab counts for less
+BUDGET = 6  # evaluations of the evidence in a retrain; three times as many from a cold start
 
 
 @dataclass(frozen=True)
 class Style:
+    beliefs: Beliefs
     filters: Callable[[Timescale], Array]
     differences: bool
+    whitening: float
     softness: float
-    logarithmic: bool
-    recency: float  # by how much the log prior weight falls from one filter to the next
-    curved: float
-    sizes: Sizes
-    sd: float
-    budget: int
+    shift: float  # of the warp
+    labs: int = 350  # the most that it keeps
+    evidence: int = 200  # the most that relevance is learnt from
+    features: int = 64  # the most that it keeps
 
 
-CAUTIOUS = Style(
-    Timescale.windows,
-    differences=False,
-    softness=6,
-    logarithmic=False,
-    recency=0,
-    curved=0.3,
-    sizes=Sizes(0.1, 0.3, 0.05, 0.01, 0.001, 0.15, 0.1, 1, 0.1, 3, 30, 0.1),
-    sd=1.5,
-    budget=10,
-)
+_SUPPLE = Sizes(smooth=15, smooth_drift=0.2, local=2, local_drift=0.6)
+_STIFF = Sizes(smooth=0.3, smooth_drift=0.05, local=0.01, local_drift=0.001)
+_NOISY = _SUPPLE._replace(swing=0.015, noise_by_inputs=0.02, noise_by_warp=0.02)
+
 FLEXIBLE = Style(
+    Beliefs(curved=0.01, sizes=_NOISY, sizes_sd=2, input_sd=1.8, recency=0.2),
     Timescale.lags,
     differences=True,
+    whitening=0,
     softness=10,
-    logarithmic=True,
-    recency=0.5,
-    curved=0.01,
-    sizes=Sizes(0.1, 10, 0.2, 3, 0.3, 0.15, 0.1, 1, 0.1, 3, 30, 0.1),
-    sd=2,
-    budget=7,
+    shift=0.3,
+    labs=500,
+    evidence=256,
+    features=96,
 )
-STYLES = {"cautious": CAUTIOUS, "flexible": FLEXIBLE}
+CAUTIOUS = Style(
+    Beliefs(curved=0.3, sizes=_STIFF, sizes_sd=1.5, input_sd=1.4, recency=0),
+    Timescale.windows,
+    differences=False,
+    whitening=0,
+    softness=6,
+    shift=3,
+)
+CONTRASTS = Style(
+    replace(FLEXIBLE.beliefs, sizes=_SUPPLE),
+    Timescale.lags,
+    differences=True,
+    whitening=0.4,
+    softness=10,
+    shift=1.5,
+)
+STYLES = (FLEXIBLE, CAUTIOUS, CONTRASTS)
 
 
 @dataclass
@@ -63,34 +72,33 @@ class KernelModel:
     features: Features
     warp: Warp
     process: Process
+    variance: float  # of a usual forecast, on the warped target
 
     @classmethod
     def fit(cls, style: Style, timescale: Timescale, labs: Labs, start: Array | None) -> Self:
-        filters = style.filters(timescale)
-        features = Features.fit(labs.points.z, filters, style.softness, style.differences)
-        warp = Warp.fit(labs.y, labs.spread, style.logarithmic)
-        points = replace(labs.points, z=features(labs.points.z))
-        y, noise = warp(labs.y), labs.noise * warp.slope(labs.y) ** 2 + labs.doubt
-
-        stage = np.arange(len(features.filters)) % len(filters)
-        shares = np.outer(np.exp(-style.recency * stage), labs.promise)
-        shares /= max(shares.sum(), 1e-9)
-        prior = relevance.Prior(shares, 0.5, style.curved, style.sizes, style.sd)
-        budget = style.budget * (3 if start is None else 1)
-        start = np.zeros(prior.dimension) if start is None else start
-
-        # Outliers are judged before relevance is learnt, so that they cannot bend it.
-        rows = labs.evidence(EVIDENCE)
-        judged = _distrust(Process.fit(prior.covariance(start), points[rows], y[rows], noise[rows]))
-        theta = relevance.learn(prior, start, points[rows], y[rows], noise[rows] + judged, budget)
+        labs, filters = labs.sample(style.labs), style.filters(timescale)
+        features = Features.fit(
+            labs.points.z,
+            filters,
+            softness=style.softness,
+            differences=style.differences,
+            whitening=style.whitening,
+        )
+        warp = Warp.fit(labs.y, labs.spread, style.shift)
+        labs = replace(labs, points=labs.points.seen_as(features(labs.points.z)))
+        prior = Prior(style.beliefs, np.arange(len(features.filters)) % len(filters), labs.used)
+        theta = _learn_relevance(prior, _evidence(labs.sample(style.evidence), warp), start)
 
         full = prior.covariance(theta)
-        share = _shares(full)
-        chosen = np.sort(np.argsort(-share)[: np.clip(np.count_nonzero(share), 1, FEATURES)])
+        shares = _shares(full)
+        chosen = np.argsort(-shares)[: np.clip(np.count_nonzero(shares), 1, style.features)]
         covariance = Covariance(full.weights[chosen], full.metric[chosen], full.values)
-        points = replace(points, z=points.z.take(chosen, axis=1))
-        noise = noise + _distrust(Process.fit(covariance, points, y, noise))
-        return cls(theta, features.keep(chosen), warp, Process.fit(covariance, points, y, noise))
+        known = _evidence(labs, warp)
+        points = known.points.seen_as(known.points.z.take(chosen, axis=1))
+        noise = known.noise + covariance.noise(points, known.stretch)
+        process = Process.fit(covariance, points, known.y, noise, OUTLIER)
+        variance = np.median(process.corner((len(points) + 1) // 2).diagonal() ** -2)
+        return cls(theta, features.keep(chosen), warp, process, float(variance))
 
     @property
     def shares(self) -> Array:
@@ -98,35 +106,45 @@ class KernelModel:
         return _shares(self.process.covariance)
 
     def see(self, points: Points) -> Points:
-        return Points(self.features(points.z), points.time, points.batch, points.era)
+        return points.seen_as(self.features(points.z))
 
-    def predict(self, seen: Points) -> Belief:
-        """In the target's units."""
-        mean, variance, offset, nearest = self.process.predict(seen)
-        # Far from the labs, trust the recent ones more than the extrapolation.
-        recent = self.process.y[-8:].mean()
-        mean = recent + (mean - recent) / (1 + (variance / 20) ** 2)
-        value = self.warp.mean(mean, variance)
-        offset = value - self.warp.mean(mean - offset, variance)
-        return Belief(value, variance / self.warp.slope(value) ** 2, offset, nearest)
+    def unwarp(self, mean: Array, offset: Array, trust: Array, doubt: Array) -> tuple[Array, Array]:
+        """A value and its offset in the target's units. Without `trust`, it is the recent labs'."""
+        recent = self.process.y[-8:].sum() / len(self.process.y[-8:])
+        means = recent + trust * (np.array([mean, mean - offset]) - recent)
+        value, plain = self.warp.mean(means, self.variance + doubt)
+        return value, value - plain
 
-    def learn(self, seen: Points, y: Array, noise: float, doubt: float) -> None:
-        noise = noise * self.warp.slope(y)[0] ** 2 + doubt
-        self.process.learn(seen, self.warp(y)[0], noise)
+    def learn(self, seen: Points, y: Array, noise: Array) -> None:
+        self.warp.highest = max(self.warp.highest, float(y[0]))
+        lab = _evidence(Labs(seen, y, noise), self.warp)
+        own = lab.noise + self.process.covariance.noise(seen, lab.stretch)
+        self.process.learn(seen, lab.y[0], own[0])
 
     def slopes(self, points: Points) -> Array:
         """[point, band, input]: the target's change per standardised band."""
         seen = self.see(points)
-        slopes = self.process.slopes(seen) / self.warp.slope(self.predict(seen).mean)[:, None]
+        value = self.warp.mean(self.process.predict(seen)[0], self.variance)
+        slopes = self.process.slopes(seen) / self.warp.slope(value)[:, None]
         return self.features.pull_back(points.z, slopes)
 
 
+def _evidence(labs: Labs, warp: Warp) -> Evidence:
+    noise = labs.noise * warp.slope(labs.y) ** 2 + labs.points.doubt / 2
+    return Evidence(labs.points, warp(labs.y), noise, warp.stretch(labs.y))
+
+
+def _learn_relevance(prior: Prior, labs: Evidence, start: Array | None) -> Array:
+    if start is None:
+        return relevance.learn(prior, np.zeros(prior.dimension), labs, 3 * BUDGET)
+    # Outliers are judged first, so that they cannot bend what is learnt.
+    covariance = prior.covariance(start)
+    noise = labs.noise + covariance.noise(labs.points, labs.stretch)
+    extra = distrust(covariance.terms(labs.points, labs.points).k, noise, labs.y, OUTLIER)
+    return relevance.learn(prior, start, replace(labs, noise=labs.noise + extra), BUDGET)
+
+
 def _shares(covariance: Covariance) -> Array:
-    parts = covariance.weights, covariance.metric
-    shares: Array = sum(part / (part.sum() + 1e-300) for part in parts) / 2
+    weights, metric = covariance.weights, covariance.metric
+    shares: Array = (weights / (weights.sum() + 1e-300) + metric / (metric.sum() + 1e-300)) / 2
     return shares
-
-
-def _distrust(process: Process) -> Array:
-    residual, variance = process.left_out()
-    return np.maximum((residual / OUTLIER) ** 2 - variance, 0)

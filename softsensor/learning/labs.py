@@ -1,11 +1,14 @@
 """The labs of one retrain, as the members learn them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from softsensor.learning.covariance import Points
-from softsensor.learning.types import Array, Indices
+from softsensor.learning.types import Array
+
+OLDER = 0.12  # the share of a sample that is not simply the newest labs
 
 
 @dataclass
@@ -13,18 +16,20 @@ class Labs:
     points: Points  # z is [lab, band, input]: standardised and complete
     y: Array
     noise: Array  # beyond a normal lab's, in the target's units squared
-    doubt: Array  # the share of the target's variance that missing inputs hide
-    spread: float  # of y; never zero
-    promise: Array  # [input]: its prior weight, which is zero if it is not used
+    used: Array = field(default_factory=lambda: np.zeros(0))  # [input]: 1, or 0 if it is ignored
 
-    def evidence(self, limit: int) -> Indices:
-        """The newest labs, and a sample of the older ones so that past regions keep a say."""
-        count = len(self.y)
+    @property
+    def spread(self) -> float:
+        return spread_of(self.y)
+
+    def sample(self, limit: int) -> Self:
+        """The newest labs, and enough of the older ones that past regions keep a say."""
+        count, older = len(self.y), int(OLDER * limit)
         if count <= limit:
-            return np.arange(count)
-        newest = limit * 4 // 5
-        older = np.linspace(0, count - newest - 1, limit - newest).astype(np.intp)
-        return np.concatenate([older, np.arange(count - newest, count)])
+            return self
+        newest = np.arange(count - limit + older, count)
+        rows = np.concatenate([np.linspace(0, newest[0] - 1, older).astype(int), newest])
+        return type(self)(self.points[rows], self.y[rows], self.noise[rows], self.used)
 
 
 def spread_of(y: Array) -> float:

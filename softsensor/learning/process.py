@@ -1,25 +1,36 @@
 """A Gaussian process that learns one lab at a time."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import cholesky
-from scipy.linalg.blas import strmm
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.blas import stpmv
+from scipy.linalg.lapack import dpstrf, dtrtri
 
-from softsensor.learning.covariance import Covariance, Points
-from softsensor.learning.types import Array, Single
+from softsensor.learning.covariance import Covariance, Matrix, Points
+from softsensor.learning.types import Array, Indices, Single
 
-CAPACITY = 760  # labs; reached only when retrains fail
-OUTLIER = 3.0  # standard deviations beyond which a lab counts for less
+CAPACITY = 700  # labs; reached only when retrains fail
+OUTLIER = 3.0  # standard deviations beyond which a new lab counts for less
+LANDMARKS, NEWEST = 56, 16  # the labs from which the variance is estimated
 
 
-class Belief(NamedTuple):
-    mean: Array
-    variance: Array  # of a lab result
-    offset: Array  # the part of the mean that depends on time alone
-    nearest: Array  # squared distance to the nearest lab
+def whiten(k: Matrix, noise: Array) -> Array:
+    """W, the inverse of the lower Cholesky factor of K = k + noise, so that K⁻¹ = WᵀW."""
+    total = k.astype(float)
+    total[np.diag_indices_from(total)] += noise
+    factor = cholesky(total.T, lower=False, overwrite_a=True, check_finite=False)
+    whitener: Array = dtrtri(factor, lower=False, overwrite_c=True)[0].T
+    return whitener
+
+
+def distrust(k: Matrix, noise: Array, y: Array, limit: float) -> Array:
+    """Extra noise for each lab that is over `limit` sd from what all the others predict."""
+    whitener = whiten(k, noise)
+    precision = np.einsum("ij,ij->j", whitener, whitener)
+    residual = whitener @ y @ whitener / precision
+    return np.maximum((residual / limit) ** 2 - 1 / precision, 0)
 
 
 @dataclass
@@ -27,61 +38,102 @@ class Process:
     covariance: Covariance
     labs: Points
     y: Array
-    noise: Array  # each lab's variance beyond the common one
-    whitener: Single  # W, the inverse of K's lower Cholesky factor: K⁻¹ = WᵀW
+    noise: Array
+    whitener: Single  # the rows of W's triangle, end to end
     alpha: Array  # K⁻¹y
 
     @classmethod
-    def fit(cls, covariance: Covariance, labs: Points, y: Array, noise: Array) -> Self:
-        k = covariance.combine(covariance.terms(labs, labs, np.float64))
-        k[np.diag_indices_from(k)] += covariance.sizes.noise + noise + 1e-10 * k.diagonal().max()
-        factor = cholesky(k.T, lower=False, overwrite_a=True, check_finite=False)
-        whitener = dtrtri(factor, lower=False, overwrite_c=True)[0].T
-        return cls(covariance, labs, y, noise, whitener.astype(np.float32), whitener @ y @ whitener)
+    def fit(
+        cls, covariance: Covariance, labs: Points, y: Array, noise: Array, outlier: float = np.inf
+    ) -> Self:
+        k = covariance.terms(labs, labs).k
+        if outlier < np.inf:
+            noise = noise + distrust(k, noise, y, outlier)
+        whitener = whiten(k, noise)
+        packed = whitener[np.tri(len(y), dtype=bool)].astype(np.float32)
+        return cls(covariance, labs, y, noise, packed, whitener @ y @ whitener)
 
-    def predict(self, points: Points) -> Belief:
-        sizes = self.covariance.sizes
-        terms = self.covariance.terms(points, self.labs, np.float32)
-        k = self.covariance.combine(terms)
-        alpha = self.alpha.astype(np.float32)
-        offset = sizes.fast * (terms.fast @ alpha) + sizes.slow * (terms.slow @ alpha)
-        mean = k @ self.alpha
-        whitened = strmm(1.0, self.whitener.T, k.T, trans_a=True, overwrite_b=True)
-        unknown = self.covariance.prior_variance(points) - np.einsum("nr,nr->r", whitened, whitened)
-        variance = np.maximum(unknown, 0) + sizes.noise
-        return Belief(mean, variance, offset.astype(float), terms.nearest.astype(float))
+    def predict(self, points: Points) -> tuple[Array, Array, Array]:
+        """The mean, its offset, and the distance from the nearest lab."""
+        return self.covariance.ahead(points, self.labs, self.alpha)
 
     def learn(self, point: Points, y: float, noise: float) -> None:
         if len(self.y) >= CAPACITY:
-            rest = slice(CAPACITY // 5, None)
+            rest = slice(CAPACITY // 4, None)
             smaller = self.fit(self.covariance, self.labs[rest], self.y[rest], self.noise[rest])
             vars(self).update(vars(smaller))
-        k = self.covariance.combine(self.covariance.terms(point, self.labs, np.float64))[0]
-        whitened = self.whitener @ k.astype(np.float32)
+        k = self.covariance.terms(point, self.labs).k[0]
+        whitened = self.whitened(k)
         prior = self.covariance.prior_variance(point)[0]
-        variance = max(prior - whitened @ whitened.astype(float), 1e-5 * prior)
-        variance += self.covariance.sizes.noise + noise
+        variance = max(prior - whitened @ whitened, 1e-5 * prior) + noise
         innovation = y - k @ self.alpha
-        distrust = variance * max(abs(innovation) / np.sqrt(variance) / OUTLIER - 1, 0)
-        variance += distrust
+        extra = variance * max(abs(innovation) / np.sqrt(variance) / OUTLIER - 1, 0)
+        variance += extra
 
-        row = np.append(-(whitened @ self.whitener), 1.0)  # W gains the row (−K⁻¹k, 1)/σ
-        self.whitener = np.pad(self.whitener, (0, 1))
-        self.whitener[-1] = row / np.sqrt(variance)
+        solved = stpmv(len(k), self.whitener, whitened)
+        row = np.append(-solved, 1.0)  # W gains the row (−K⁻¹k, 1)/σ
+        self.whitener = np.concatenate([self.whitener, row / np.sqrt(variance)], dtype=np.float32)
         self.alpha = np.append(self.alpha, 0.0) + row * (innovation / variance)
         self.labs += point
-        self.y, self.noise = np.append(self.y, y), np.append(self.noise, noise + distrust)
+        self.y, self.noise = np.append(self.y, y), np.append(self.noise, noise + extra)
 
-    def left_out(self) -> tuple[Array, Array]:
-        """Each lab's residual, and its variance, as predicted from all the others."""
-        precision = np.einsum("ij,ij->j", self.whitener, self.whitener).astype(float)
-        return self.alpha / precision, 1 / precision
+    def whitened(self, values: Matrix) -> Array:
+        """W·values. For the labs' own values these are the standardised one-step innovations."""
+        whitened: Array = stpmv(len(values), self.whitener, values, trans=1).astype(float)
+        return whitened
+
+    def corner(self, size: int) -> Array:
+        """The last `size` rows and columns of W."""
+        last = np.arange(len(self.y) - size, len(self.y))
+        places = (last * (last + 1) // 2)[:, None] + last
+        return np.tril(self.whitener[places]).astype(float)
 
     def slopes(self, points: Points) -> Array:
         """[point, feature]: the gradient of the mean."""
         covariance, z = self.covariance, self.labs.z
-        terms = covariance.terms(points, self.labs, np.float64)
+        terms = covariance.terms(points, self.labs)
         pull = covariance.by_distance(terms) * self.alpha
         curved = 2 * covariance.metric * (pull.sum(axis=1)[:, None] * points.z - pull @ z)
-        slopes: Array = covariance.weights * (covariance.by_linear(terms) * self.alpha @ z) + curved
+        slopes: Array = covariance.weights * (terms.by_linear * self.alpha @ z) + curved
         return slopes
+
+
+@dataclass
+class Uncertainty:
+    """A process's variance given only its most telling and its newest labs: a cheap upper bound."""
+
+    labs: Points
+    noise: Array
+    whitener: Single
+
+    @classmethod
+    def fit(cls, process: Process) -> Self:
+        older = np.arange(len(process.y) - NEWEST)
+        if len(older) > LANDMARKS:
+            k = process.covariance.terms(process.labs[older], process.labs[older], np.float32).k
+            older = _most_telling(k, process.noise[older])
+        rows = np.concatenate([older, np.arange(len(process.y))[-NEWEST:]])
+        return cls._of(process.covariance, process.labs[rows], process.noise[rows])
+
+    def after(self, process: Process) -> Self:
+        """With the lab that the process has just learnt."""
+        rows = np.arange(len(self.labs) + 1)
+        if len(rows) > LANDMARKS + NEWEST:
+            rows = np.delete(rows, LANDMARKS)
+        labs, noise = self.labs + process.labs[-1:], np.append(self.noise, process.noise[-1])
+        return self._of(process.covariance, labs[rows], noise[rows])
+
+    def variance(self, covariance: Covariance, points: Points) -> Array:
+        whitened = covariance.terms(points, self.labs, np.float32).k @ self.whitener.T
+        known = np.einsum("nl,nl->n", whitened, whitened)
+        return np.maximum(covariance.prior_variance(points) - known, 0)
+
+    @classmethod
+    def _of(cls, covariance: Covariance, labs: Points, noise: Array) -> Self:
+        return cls(labs, noise, whiten(covariance.terms(labs, labs).k, noise).astype(np.float32))
+
+
+def _most_telling(k: Matrix, noise: Array) -> Indices:
+    """A pivoted Cholesky factorisation takes next the lab that the others say least about."""
+    pivots = dpstrf(k / np.sqrt(np.outer(noise, noise)) + np.eye(len(k)), overwrite_a=True)[1]
+    return np.sort(pivots[:LANDMARKS] - 1).astype(np.intp)

@@ -1,51 +1,56 @@
 """The members that divide the plant into regions: the local network and the gated experts.
 
-Both work in a few coordinates, drawn from what the flexible kernel model found relevant.
+Neither knows of time or of which inputs matter. So both work in a few coordinates drawn from a
+kernel model, the guide; learn from labs that it has brought up to date; and get an offset each.
 """
 
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
 
 from softsensor.learning.covariance import Points
 from softsensor.learning.experts import Experts
-from softsensor.learning.features import Features
 from softsensor.learning.kernel import KernelModel
-from softsensor.learning.labs import Labs
 from softsensor.learning.local_network import LocalNetwork
 from softsensor.learning.offset import Offset
+from softsensor.learning.process import Process
 from softsensor.learning.types import Array, Indices, Single, Spec
 
-COMPONENTS = 12
-GENERATION = 4
-POOL = 16
+SLOPES, COMPONENTS = 6, 8
+GENERATION, POOL = 3, 12
+WARM_UP = 40  # labs that the offsets see after a retrain
 
 
 @dataclass
 class Coordinates:
+    """The directions in which the guide changes most, and those in which its features vary most."""
+
     projection: Single  # [feature, coordinate]
+    centre: Array
     named: Indices  # inputs that are part of the operating point
     only_named: bool
 
     @classmethod
-    def fit(cls, spec: Spec, guide: KernelModel) -> Self:
-        labs = guide.process.labs
+    def fit(cls, spec: Spec, guide: KernelModel, present: Points) -> Self:
+        centre = present.z.mean(axis=0, dtype=float)
+        moves = present.z - centre
+        slopes = guide.process.slopes(present[:: -1 - len(present) // 128])
+        _, axes = np.linalg.eigh(slopes @ moves.T @ moves @ slopes.T)
+        steep = slopes.T @ axes[:, ::-1][:, :SLOPES]
+        # The first direction would swamp the others, which carry the nonlinearity.
+        steep /= np.sqrt((moves @ steep).std(axis=0)) + 1e-9
         root = np.sqrt(guide.shares)
-        weighted = (labs.z - labs.z.mean(axis=0)) * root
-        components = root[:, None] * eigh(weighted.T @ weighted)[1][:, ::-1][:, :COMPONENTS]
-        trend = guide.process.slopes(labs[-200:]).mean(axis=0)[:, None]
-        parts = [
-            p / np.sqrt(2 * (labs.z @ p).var(axis=0).sum() + 1e-12) for p in (trend, components)
-        ]
+        _, axes = np.linalg.eigh((moves * root).T @ (moves * root))
+        wide = root[:, None] * axes[:, ::-1][:, :COMPONENTS]
+        parts = [p / np.sqrt(2 * (moves @ p).var(axis=0).sum() + 1e-12) for p in (steep, wide)]
+        projection = np.hstack(parts).astype(np.float32)
         named = np.array(sorted({*spec.operating_point, *spec.grade}), dtype=np.intp)
-        return cls(np.hstack(parts).astype(np.float32), named, bool(spec.operating_point))
+        return cls(projection, centre @ projection, named, bool(spec.operating_point))
 
     def __call__(self, z: Single, features: Single) -> tuple[Array, Array]:
         """The operating point and the regressors."""
-        regressors = (features @ self.projection).astype(float)
+        regressors = features @ self.projection - self.centre
         if not len(self.named):
             return regressors, regressors
         named = np.arcsinh(z[:, 0, self.named].astype(float))
@@ -65,31 +70,31 @@ class Regional:
     def fit(
         cls,
         spec: Spec,
-        labs: Labs,
+        z: Single,
         guide: KernelModel,
-        parent: tuple[Self, Features] | None,
+        inherited: tuple[Experts, Array] | None,
         rng: np.random.Generator,
     ) -> Self:
+        """`z` holds the guide's labs. An inherited pool comes with its coordinates of them."""
         process = guide.process
-        coordinates = Coordinates.fit(spec, guide)
-        points, regressors = coordinates(labs.points.z, process.labs.z)
-        weights = 1 / (1 + process.noise / process.covariance.sizes.noise)
-        network = LocalNetwork.fit(points, regressors, process.y, weights)
+        present, y = _up_to_date(process)
+        coordinates = Coordinates.fit(spec, guide, present)
+        points, regressors = coordinates(z, present.z)
+        weights = trust_in(process)
+        network = LocalNetwork.fit(points, regressors, y, weights)
         experts = Experts.empty(regressors.shape[1])
-        if parent:
-            earlier, features = parent
-            experts = deepcopy(earlier.experts)
-            experts.rebase(
-                earlier.coordinates(labs.points.z, features(labs.points.z))[1], regressors
-            )
+        if inherited:
+            experts, before = inherited
+            experts.rebase(before, regressors)
+            experts.review(regressors, y, weights)
             experts.prune(regressors, POOL - GENERATION)
-        experts.grow(regressors, process.y, GENERATION, rng, weights)
+        experts.grow(regressors, y, GENERATION, rng, weights)
 
         regional = cls(coordinates, network, experts, [Offset(), Offset()])
-        recent = slice(-60, None)
+        recent = slice(-WARM_UP, None)
         seen = process.labs[recent]
         residuals = process.y[recent] - regional._plain(points[recent], regressors[recent])
-        steps = np.diff(seen.era, prepend=seen.era[0]) > 0
+        steps = np.diff(seen.eras[:, 0], prepend=seen.eras[0, 0]) > 0
         for offset, misses in zip(regional.offsets, residuals, strict=True):
             for lab in zip(seen.time, seen.batch, misses, steps, strict=True):
                 offset.learn(*lab)
@@ -102,12 +107,30 @@ class Regional:
 
     def learn(self, z: Single, seen: Points, y: float, weight: float, step: bool) -> None:
         points, regressors = self.coordinates(z, seen.z)
+        levelled = []
         for offset, plain in zip(self.offsets, self._plain(points, regressors), strict=True):
+            before = offset.predict(seen.time, seen.batch)[0]
             offset.learn(seen.time[0], seen.batch[0], y - plain[0], step)
-        self.network.learn(points[0], regressors[0], y, weight)
-        self.experts.learn(regressors[0], y, weight)
+            levelled.append(plain[0] if step else y - before)
+        self.network.learn(points[0], regressors[0], levelled[0], weight)
+        self.experts.learn(regressors[0], levelled[1], weight)
 
     def _plain(self, points: Array, regressors: Array) -> Array:
-        return np.array(
-            [self.network.predict(points, regressors), self.experts.predict(regressors)]
-        )
+        network = self.network.predict(points, regressors)
+        return np.array([network, self.experts.predict(regressors)])
+
+
+def trust_in(process: Process) -> Array:
+    """[lab]: 1 for a normal one, and less for one that is noisier or an outlier."""
+    trust: Array = np.minimum(np.median(process.noise) / process.noise, 1)
+    return trust
+
+
+def _up_to_date(process: Process) -> tuple[Points, Array]:
+    """The labs as if drawn now: the drift since then is added, and passing offsets are left out."""
+    labs = process.labs
+    now = np.full(len(labs), labs.time.max())
+    eras = np.broadcast_to(labs.eras.max(axis=0), labs.eras.shape)
+    present = replace(labs, time=now, batch=np.full(len(labs), np.nan), eras=eras, doubt=0 * now)
+    residuals = process.noise * process.alpha
+    return present, process.predict(present)[0] + residuals

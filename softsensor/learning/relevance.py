@@ -6,104 +6,164 @@ search runs in coordinates θ in which that prior is a standard normal.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky
-from scipy.linalg.lapack import dpotri
-from scipy.optimize import minimize
+from scipy.linalg import LinAlgError
 
-from softsensor.learning.covariance import Covariance, Points, Sizes
-from softsensor.learning.types import Array
+from softsensor.learning.covariance import Covariance, Points, Precision, Sizes
+from softsensor.learning.process import whiten
+from softsensor.learning.types import Array, Indices
 
+LINEAR = 0.5  # s
 LEAST_NOISE = 1e-3  # keeps the covariance well conditioned when labs are exact
-INPUT_SD, FILTER_SD, FEATURE_SD, METRIC_SD = 1.2, 2.0, 0.8, 1.0
+NOISE = Sizes._fields.index("noise")
+# Roughly how much the labs say about each size, against what they say about s.
+TELLING = Sizes(0.5, 0.2, 0.5, 0.2, 0.3, 0.3, 0.5, 2, 0.2, 0.3, 0.1, 0.1, 0.1, 0.2, 0.2, 0.1)
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """What is expected of a plant before its first lab."""
+
+    curved: float  # s′
+    sizes: Sizes
+    sizes_sd: float  # of the logarithms of s, s′ and the sizes
+    input_sd: float  # of a
+    recency: float  # by how much the mean of β falls from one stage to the next
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The labs that relevance is learnt from."""
+
+    points: Points
+    y: Array
+    noise: Array  # beyond the noise that is learnt
+    stretch: Array
 
 
 @dataclass(frozen=True)
 class Prior:
-    shares: Array  # [filter, input]: the median of exp(a + β + c); zero switches a feature off
-    linear: float  # s
-    curved: float  # s′
-    sizes: Sizes
-    sd: float  # of the logarithms of s, s′ and the sizes
+    beliefs: Beliefs
+    stages: Indices  # [filter]: its place in time; a second run from 0 are the differences
+    used: Array  # [input]: 1, or 0 to switch it off
+
+    @cached_property
+    def shares(self) -> Array:
+        """[filter, input]: the median of exp(a + β + c)."""
+        shares = np.outer(np.exp(-self.beliefs.recency * self.stages), self.used)
+        return shares / max(float(shares.sum()), 1e-9)
+
+    @cached_property
+    def by_filter(self) -> Array:
+        """β = this·θ. It can tilt with age or favour differences, each as a whole."""
+        age = 0.5 * (self.stages - 1.0)
+        kind = 1.5 * (np.arange(len(age)) > self.stages.max())
+        kind -= kind.mean()
+        values, vectors = np.linalg.eigh(np.outer(age, age) + np.outer(kind, kind))
+        root: Array = vectors * np.sqrt(values + 1.5**2) @ vectors.T
+        return root
+
+    @cached_property
+    def by_feature(self) -> Array:
+        """c = this·θ. An input that matters at one delay probably matters at the next."""
+        near = np.exp(-((self.stages[:, None] - self.stages) ** 2) / 3)
+        return np.linalg.cholesky(0.6 * near + 0.4 * np.eye(len(near)))
 
     @property
     def dimension(self) -> int:
-        return 2 + len(self.sizes) + 2 * sum(self.shares.shape) + self.shares.size
+        return 2 + len(Sizes._fields) + 2 * sum(self.shares.shape) + self.shares.size
 
     def covariance(self, theta: Array) -> Covariance:
-        filters, inputs = self.shares.shape
-        cuts = np.cumsum([2, len(self.sizes), inputs, filters, inputs, filters])
-        scales, sizes, a, beta, a_metric, beta_metric, c = np.split(theta, cuts)
-        linear, curved = np.exp(self.sd * scales) * (self.linear, self.curved)
-        shared = INPUT_SD * a + FILTER_SD * beta[:, None] + FEATURE_SD * c.reshape(filters, inputs)
-        shares = self.shares * np.exp(np.minimum(shared, 12))
-        metric = shares * np.exp(METRIC_SD * (a_metric + beta_metric[:, None]))
-        values = np.array(self.sizes) * np.exp(self.sd * sizes)
-        values[-1] += LEAST_NOISE
+        beliefs, (filters, inputs) = self.beliefs, self.shares.shape
+        cuts = np.cumsum([2, len(Sizes._fields), inputs, filters, inputs, filters])
+        scales, sizes, a, beta, a_metric, beta_metric, c = np.split(np.clip(theta, -7, 7), cuts)
+        linear, curved = np.exp(beliefs.sizes_sd * scales) * (LINEAR, beliefs.curved)
+        logs = self.by_feature @ c.reshape(filters, inputs) + (self.by_filter @ beta)[:, None]
+        shares = self.shares * np.exp(np.minimum(logs + beliefs.input_sd * a, 12))
+        metric = shares * np.exp(a_metric + beta_metric[:, None])
+        values = np.array(beliefs.sizes) * np.exp(beliefs.sizes_sd * sizes)
+        values[NOISE] += LEAST_NOISE
         return Covariance(linear * shares.ravel(), curved * metric.ravel(), values)
 
-    def pull_back(self, by_weights: Array, by_metric: Array, by_sizes: Array) -> Array:
-        """Slopes by the logarithms of w, v and the sizes, to slopes by θ."""
+    def pull_back(self, by_weights: Array, by_metric: Array, sizes: Array, power: int = 1) -> Array:
+        """From slopes by the logarithms of w, v and the sizes to slopes by θ.
+
+        With `power` 2 it does the same for curvatures.
+        """
         metric = by_metric.reshape(self.shares.shape)
         both = metric + by_weights.reshape(self.shares.shape)
-        return np.concatenate(
-            [
-                self.sd * np.array([by_weights.sum(), by_metric.sum(), *by_sizes]),
-                INPUT_SD * both.sum(axis=0),
-                FILTER_SD * both.sum(axis=1),
-                METRIC_SD * metric.sum(axis=0),
-                METRIC_SD * metric.sum(axis=1),
-                FEATURE_SD * both.ravel(),
-            ]
-        )
+        parts = [
+            self.beliefs.sizes_sd**power * np.array([by_weights.sum(), metric.sum(), *sizes]),
+            self.beliefs.input_sd**power * both.sum(axis=0),
+            both.sum(axis=1) @ self.by_filter**power,
+            metric.sum(axis=0),
+            metric.sum(axis=1),
+            (self.by_feature.T**power @ both).ravel(),
+        ]
+        return np.concatenate(parts)
 
 
-def learn(prior: Prior, start: Array, labs: Points, y: Array, noise: Array, budget: int) -> Array:
+def learn(prior: Prior, start: Array, evidence: Evidence, budget: int) -> Array:
     """θ after about `budget` evaluations. Stopping early is cheap, and it regularises."""
-    arguments = (prior, labs, y, noise)
+    from scipy.optimize import minimize  # large, and needed only in the retrain worker
+
+    # Steps are scaled by a guess at the curvature: labs say most about what has most weight.
+    now = prior.covariance(start)
+    weights, metric = (part / (2 * part.sum() + 1e-300) for part in (now.weights, now.metric))
+    curvature = prior.pull_back(weights, metric, np.array(TELLING), power=2)
+    scale = (1 + np.sqrt(len(evidence.y)) * curvature) ** -0.5
+
+    def scaled(step: Array) -> tuple[float, Array]:
+        try:
+            value, slopes = cost(start + scale * step, prior, evidence, np.float32)
+        except LinAlgError:  # a step so long that rounding broke the covariance: turn back
+            return 1e6, step
+        return value, scale * slopes
+
     options = {"maxfun": budget, "maxiter": budget, "maxls": 4}
-    theta: Array = minimize(cost, start, arguments, "L-BFGS-B", jac=True, options=options).x
-    return theta
+    step: Array = minimize(scaled, 0 * start, method="L-BFGS-B", jac=True, options=options).x
+    return start + scale * step
 
 
-def cost(theta: Array, prior: Prior, labs: Points, y: Array, noise: Array) -> tuple[float, Array]:
+def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tuple[float, Array]:
     """Minus the log posterior of θ, and its gradient."""
-    covariance = prior.covariance(np.clip(theta, -7, 7))
-    sizes, terms = covariance.sizes, covariance.terms(labs, labs, np.float64)
-    k = covariance.combine(terms)
-    k[np.diag_indices_from(k)] += sizes.noise + noise + 1e-10 * k.diagonal().max()
-    factor = cholesky(k.T, lower=True, overwrite_a=True, check_finite=False)
-    alpha = cho_solve((factor, True), y, check_finite=False)
-    value = y @ alpha / 2 + np.log(factor.diagonal()).sum() + theta @ theta / 2
+    covariance, points = prior.covariance(theta), labs.points
+    s, terms = covariance.sizes, covariance.terms(points, points, precision)
+    whitener = whiten(terms.k, labs.noise + covariance.noise(points, labs.stretch))
+    white = whitener @ labs.y
+    value = white @ white / 2 - np.log(whitener.diagonal()).sum() + theta @ theta / 2
 
-    lower = dpotri(factor, lower=True, overwrite_c=True)[0].T
-    g = lower + lower.T - np.outer(alpha, alpha)  # 2·∂cost/∂K = K⁻¹ − ααᵀ
-    g[np.diag_indices_from(g)] -= lower.diagonal()
-
-    z = labs.z.astype(float)
-    by_weights = np.einsum("nf,nf->f", (g * covariance.by_linear(terms)) @ z, z)
+    alpha, rounded = (white @ whitener).astype(precision), whitener.astype(precision)
+    g = rounded.T @ rounded - np.outer(alpha, alpha)  # 2·∂cost/∂K = K⁻¹ − ααᵀ
+    z, own = points.z.astype(precision), g.diagonal()
+    by_weights = (
+        np.einsum("nf,nf->f", (g * terms.by_linear) @ z, z) + s.noise_by_inputs * own @ z**2
+    )
     pull = g * covariance.by_distance(terms)
     by_metric = 2 * (pull.sum(axis=0) @ z**2 - np.einsum("nf,nf->f", pull @ z, z))
 
-    gaps = np.abs(labs.time[:, None] - labs.time)
-    linear, smooth = g * terms.linear, g * terms.smooth
-    local = linear * terms.smooth
-    drifting = sizes.gain_drift * linear + sizes.smooth_drift * smooth
-    drifting += sizes.local_drift * local + sizes.slow * g
+    linear, smooth, aged = g * terms.linear, g * terms.smooth, g * terms.gaps
+    local, slow_aged = linear * terms.smooth, terms.slow * terms.gaps
+    drifting = (g, s.slow), (linear, s.gain_drift), (smooth, s.smooth_drift), (local, s.local_drift)
     by_sizes = Sizes(
-        gain_drift=np.vdot(linear, terms.slow),
         smooth=smooth.sum(),
         smooth_drift=np.vdot(smooth, terms.slow),
         local=local.sum(),
         local_drift=np.vdot(local, terms.slow),
+        swing=np.vdot(g, terms.swing),
+        noise_by_inputs=np.trace(linear),
+        noise_by_warp=own @ labs.stretch,
+        noise=own.sum() * (1 - LEAST_NOISE / s.noise),
+        gain_drift=np.vdot(linear, terms.slow),
         fast=np.vdot(g, terms.fast),
         slow=np.vdot(g, terms.slow),
-        level_break=np.sum(g * terms.breaks),
-        gain_break=np.sum(linear * terms.breaks),
-        fast_time=sizes.fast * np.vdot(g * gaps, terms.fast) / sizes.fast_time**2,
-        slow_time=np.vdot(drifting * gaps, terms.slow) / sizes.slow_time**2,
-        noise=np.trace(g) * (1 - LEAST_NOISE / sizes.noise),
+        level_break=np.sum(g * terms.breaks[0]),
+        gain_break=np.sum(linear * terms.breaks[1]),
+        swing_time=2 * s.swing * np.vdot(aged * terms.gaps, terms.swing) / s.swing_time**3,
+        fast_time=s.fast * np.vdot(aged, terms.fast) / s.fast_time**2,
+        slow_time=sum(size * np.vdot(part, slow_aged) for part, size in drifting) / s.slow_time**2,
     )
     slopes = prior.pull_back(
         by_weights * covariance.weights,

@@ -5,8 +5,8 @@ import numpy as np
 from softsensor.learning.local_network import place_fields
 from softsensor.learning.types import Array, Indices
 
-RETAINED = 560
-NEWEST = 400
+RETAINED = 500
+NEWEST = 380
 FIELDS = 24
 
 

@@ -35,7 +35,7 @@ class Timescale:
         return self._on_bands((lags > edges[:-1, None]) & (lags <= edges[1:, None]))
 
     def lags(self) -> Array:
-        """[filter, band]: the current value, then first-order lags of ½, 1, 2, … units in series."""
+        """[filter, band]: the current value, then lags of ½, 1, 2, … units in series."""
         lags = np.arange(2 ** (self.octaves + 2))
         responses = [(lags == 0).astype(float)]
         for tau in 2.0 ** np.arange(-1, self.octaves):

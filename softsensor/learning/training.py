@@ -1,24 +1,29 @@
 """A retrain: from the parent snapshot and the labs, to a new snapshot."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from softsensor.learning.blend import Blend
-from softsensor.learning.ensemble import Ensemble, locate
+from softsensor.learning.breaks import Breaks, likeliest_break
+from softsensor.learning.ensemble import Ensemble, Frame
 from softsensor.learning.gains import Gains
 from softsensor.learning.inputs import Inputs
-from softsensor.learning.kernel import STYLES, KernelModel
-from softsensor.learning.labs import Labs, spread_of
+from softsensor.learning.kernel import CAUTIOUS, STYLES, KernelModel
+from softsensor.learning.labs import Labs
 from softsensor.learning.packing import pack, unpack
+from softsensor.learning.process import Process, Uncertainty, whiten
 from softsensor.learning.regional import Regional
 from softsensor.learning.response import Response
 from softsensor.learning.retention import retain
 from softsensor.learning.timescale import Timescale, narrow
 from softsensor.learning.types import Array, Example, Job, Snapshot, Spec
 
-FORMAT = 1  # of a snapshot's arrays
+FORMAT = 2  # of a snapshot's arrays
 FIRST = 8  # labs before the first retrain
+BREAK_REACH, BREAK_ODDS = 24, 5.0  # labs that are searched for a break, and the log odds it needs
+NOVEL = 1.5  # the distance from the nearest lab that is novel, over the labs' own spread
 
 
 def retrain_due(labs: int, since: int) -> bool:
@@ -28,100 +33,120 @@ def retrain_due(labs: int, since: int) -> bool:
 
 def fit(job: Job) -> Snapshot:
     """Pure: the same job always gives the same snapshot."""
+    spec, examples = job.spec, job.examples
     parent = unpack(Ensemble, job.parent.arrays) if job.parent else None
-    through = job.parent.through if job.parent else 0
-    examples = job.examples
-    news = [example for example in examples if example.turn > through]
-    blend = parent.blend if parent else Blend()
-    for example in news[-1000:]:
-        blend.learn(example.value, example.memo, example.noise)
-    steps = [example.time for example in news if example.step]
-    breaks = np.unique([*(parent.breaks if parent else []), *steps])
+    blend, breaks = (parent.blend, parent.frame.breaks) if parent else (Blend(), Breaks())
+    for example in examples:
+        if not job.parent or example.turn > job.parent.through:
+            blend.learn(example.value, example.memo, example.noise)
+            if example.step:
+                breaks.add(example.time)
 
     if parent is None and len(examples) > 100:
-        # A first model finds the coordinates by which the labs are then chosen.
-        sample = examples[: -200 : max(len(examples) // 100, 1)] + examples[-200:]
-        parent = _train(job.spec, sample, None, blend, breaks)
+        # A first model warms the search, and gives the coordinates by which labs are retained.
+        sample = examples[: -200 : len(examples) // 100] + examples[-200:]
+        parent = _train(spec, sample, None, Blend(), breaks)
     if parent:
-        examples = [examples[index] for index in retain(_operating_points(parent, examples))]
-    ensemble = _train(job.spec, examples, parent, blend, breaks)
+        table = Table.of(examples, parent.ages)
+        labs = table.labs(parent.frame, parent.gains, parent.response.shares)
+        if job.drifted:
+            _look_for_break(parent.guide, labs, table.time, breaks)
+        z = labs.points.z
+        points, _ = parent.regional.coordinates(z, parent.guide.features(z))
+        examples = [examples[index] for index in retain(points)]
+    ensemble = _train(spec, examples, parent, blend, breaks)
     return Snapshot(examples[-1].turn, tuple(example.turn for example in examples), pack(ensemble))
 
 
-def _operating_points(ensemble: Ensemble, examples: list[Example]) -> Array:
-    time = np.array([example.time for example in examples])
-    z, _ = ensemble.inputs.complete(time, _bands(examples, ensemble.ages))
-    return ensemble.regional.coordinates(z, ensemble.kernels[1].features(z))[0]
+@dataclass(frozen=True)
+class Table:
+    """Examples, column by column."""
+
+    x: Array
+    time: Array
+    value: Array
+    noise: Array
+    batch_start: Array
+
+    @classmethod
+    def of(cls, examples: list[Example], ages: Array) -> Self:
+        chunks = (examples[start : start + 32] for start in range(0, len(examples), 32))
+        x = np.concatenate([narrow(np.array([e.bands for e in chunk]), ages) for chunk in chunks])
+        return cls(x, *np.array([(e.time, e.value, e.noise, e.batch_start) for e in examples]).T)
+
+    def labs(self, frame: Frame, gains: Gains, shares: Array) -> Labs:
+        points = frame.locate(self.time, self.x, self.batch_start, shares)
+        used = (frame.inputs.scale > 0).astype(float)
+        return Labs(points, self.value - gains.effect(self.x), self.noise, used)
 
 
-def _bands(examples: list[Example], ages: Array) -> Array:
-    chunks = (examples[start : start + 32] for start in range(0, len(examples), 32))
-    return np.concatenate([narrow(np.array([e.bands for e in chunk]), ages) for chunk in chunks])
+def _look_for_break(guide: KernelModel, labs: Labs, time: Array, breaks: Breaks) -> None:
+    recent = labs.sample(300)
+    seen, covariance, warp = guide.see(recent.points), guide.process.covariance, guide.warp
+    noise = (
+        covariance.noise(seen, warp.stretch(recent.y)) + recent.noise * warp.slope(recent.y) ** 2
+    )
+    suspicion = likeliest_break(Process.fit(covariance, seen, warp(recent.y), noise), BREAK_REACH)
+    if suspicion.log_odds > BREAK_ODDS:
+        breaks.add(time[-suspicion.labs_ago], gains=suspicion.gains)
 
 
 def _train(
-    spec: Spec, examples: list[Example], parent: Ensemble | None, blend: Blend, breaks: Array
+    spec: Spec, examples: list[Example], parent: Ensemble | None, blend: Blend, breaks: Breaks
 ) -> Ensemble:
-    time, values, noise, batch_start, period = np.array(
-        [(e.time, e.value, e.noise, e.batch_start, e.period) for e in examples]
-    ).T
-    gaps = np.diff(np.unique(time[-200:]))
+    gaps = np.diff(np.unique([example.time for example in examples[-200:]]))
     interval = float(np.median(gaps)) if len(gaps) else 3600.0
-    timescale = Timescale.choose(float(np.nan_to_num(np.median(period[-200:]), posinf=0)), interval)
-    if parent and parent.timescale.suits(timescale):
-        timescale = parent.timescale
+    period = np.nan_to_num(np.median([example.period for example in examples[-200:]]), posinf=0)
+    timescale = Timescale.choose(float(period), interval)
+    if parent and parent.frame.timescale.suits(timescale):
+        timescale = parent.frame.timescale
     else:
         parent = None
-    ages = timescale.ages
-    x = _bands(examples, ages)
+    table = Table.of(examples, timescale.ages)
+    breaks.forget(before=table.time.min())
+    inputs = Inputs.fit(table.time, table.x, ignored=list(spec.gain_bounds))
+    frame = Frame(timescale, timescale.ages, interval, inputs, breaks)
+    shares = parent.response.shares if parent else np.full(table.x.shape[1:], 1 / table.x[0].size)
 
-    inputs = Inputs.fit(time, x, ignored=list(spec.gain_bounds))
-    promise = (inputs.scale > 0).astype(float)
-    even = np.broadcast_to(promise / (len(ages) * max(promise.sum(), 1)), x.shape[1:])
-    z, doubt = inputs.complete(time, x, parent.response.shares if parent else even)
-    breaks = breaks[breaks > time.min()]
-    points = locate(z, time, batch_start, interval, breaks)
-
-    def left_by(gains: Gains) -> Labs:
-        y = values - gains.effect(x)
-        return Labs(points, y, noise, doubt, spread_of(y), promise)
-
+    gains = _fit_gains(spec, table, frame, shares, parent)
+    labs = table.labs(frame, gains, shares)
     starts = [kernel.theta for kernel in parent.kernels] if parent else [None] * len(STYLES)
-    gains = Gains.assume(spec, x)
-    if spec.gain_bounds:
-        gains = replace(parent.gains, centre=gains.centre) if parent else gains
-        for _ in range(1 if parent else 2):
-            rest = KernelModel.fit(STYLES["cautious"], timescale, left_by(gains), starts[0])
-            whitener = rest.process.whitener / rest.warp.spread
-            filters = np.vstack([timescale.lags(), timescale.windows()])
-            gains, starts[0] = gains.refit(spec, x, values, whitener, filters), rest.theta
-    labs = left_by(gains)
     kernels = [
         KernelModel.fit(style, timescale, labs, start)
-        for style, start in zip(STYLES.values(), starts, strict=True)
+        for style, start in zip(STYLES, starts, strict=True)
     ]
-    earlier = (parent.regional, parent.kernels[1].features) if parent else None
-    rng = np.random.default_rng(examples[-1].turn)
-    regional = Regional.fit(spec, labs, kernels[1], earlier, rng)
+    guide, z, inherited = kernels[0], labs.points.z, None
+    if parent:
+        old, _ = parent.frame.inputs.complete(table.time, table.x)
+        _, before = parent.regional.coordinates(old, parent.guide.features(old))
+        inherited = parent.regional.experts, before
+    regional = Regional.fit(spec, z, guide, inherited, np.random.default_rng(examples[-1].turn))
 
-    if len(blend.ratios) < min(len(examples) - 30, 100):  # labs without memos
-        process = kernels[0].process
-        blend.calibrate(1.1 * np.abs(process.whitener @ process.y))
-    slopes = np.mean([kernel.slopes(points[-48:]) for kernel in kernels], axis=0)
-    response = Response.measure(slopes, z, inputs.scale, gains, x, ages)
-    process = kernels[0].process
-    familiar = 9 * float(process.labs.z.var(axis=0) @ process.covariance.metric) + 1e-30
-    return Ensemble(
-        timescale,
-        ages,
-        interval,
-        labs.spread,
-        breaks,
-        inputs,
-        gains,
-        kernels,
-        regional,
-        blend,
-        response,
-        familiar,
-    )
+    if blend.judged < len(examples) // 2 - 10:  # most labs have no memo to calibrate on
+        blend.calibrate(np.abs(guide.process.whitened(guide.process.y)))
+    slopes = np.mean([kernel.slopes(labs.points[-48:]) for kernel in kernels[:2]], axis=0)
+    response = Response.measure(slopes, z, inputs.scale, gains, table.x, frame.ages)
+    cautious = kernels[1].process
+    familiar = NOVEL * np.sqrt(cautious.labs.z.var(axis=0) @ cautious.covariance.metric) + 1e-30
+    uncertainty = Uncertainty.fit(guide.process)
+    return Ensemble(frame, gains, kernels, uncertainty, regional, blend, response, float(familiar))
+
+
+def _fit_gains(
+    spec: Spec, table: Table, frame: Frame, shares: Array, parent: Ensemble | None
+) -> Gains:
+    """In turn: the covariance of what the manipulated inputs leave, and their gains under it."""
+    gains, start = Gains.assume(spec, table.x), None
+    if not spec.gain_bounds:
+        return gains
+    if parent:
+        gains, start = replace(parent.gains, centre=gains.centre), parent.kernels[1].theta
+    style = replace(CAUTIOUS, labs=len(table.time))
+    filters = np.vstack([frame.timescale.lags(), frame.timescale.windows()])
+    for _ in range(1 if parent else 2):
+        labs = table.labs(frame, gains, shares)
+        rest = KernelModel.fit(style, frame.timescale, labs, start)
+        process, start = rest.process, rest.theta
+        whitener = whiten(process.covariance.terms(process.labs, process.labs).k, process.noise)
+        gains = gains.refit(spec, table.x, table.value, whitener * rest.warp.usual_slope, filters)
+    return gains

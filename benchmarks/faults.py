@@ -25,7 +25,7 @@ from benchmarks.plants import SENSOR, Plant
 UNGUARDED = """
 import math, softsensor.engine.health as h, softsensor.engine.screening as s, softsensor.cli
 s.WILD = s.WILD_IF_SLIPPED = h.UNUSUAL = math.inf
-s.lone_outliers = lambda values: []
+s.outliers = lambda values: []
 h.Habits.flat_limit = lambda habits: habits.low * 0 + math.inf
 softsensor.cli.main()
 """

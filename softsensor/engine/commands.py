@@ -1,13 +1,16 @@
 """Carries out operators' orders and declarations on a sensor. Each returns what it did."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from softsensor.engine import amending
 from softsensor.engine.approval import APPROVALS_KEPT
 from softsensor.engine.sensor import SoftSensor
 from softsensor.engine.standing import Approval, Calibration
 from softsensor.events import Command, UsageError, iso
+from softsensor.learning.types import Example
 
 
 def concerns(sensor: SoftSensor, command: Command) -> bool:
@@ -101,11 +104,32 @@ def _recalibration(sensor: SoftSensor, command: Command) -> str:
     if any(change.tag == tag and change.at >= at for change in book.standing.calibrations):
         raise UsageError(f"a recalibration of {tag} at or after {iso(at)} is already on record")
     offset = _jump(sensor, tag, at, command.gain) if command.offset is None else command.offset
-    sensor.recorder.recalibrate(Calibration(tag, at, command.gain, offset))
-    sensor.recorder.save(whole=True)
-    since = book.journal.labs(book.sensor, at, verdicts=("held", "learned", "rejected"))
-    sensor.bench.take_back(since, "waiting", f"to be joined again, as {tag} was recalibrated")
+    change, recorder = Calibration(tag, at, command.gain, offset), sensor.recorder
+    convert = amending.conversion(recorder, change)
+    book.standing.calibrations.append(change)
+    amending.convert_history(recorder, change, convert)
+    learnt = _learnt_since(sensor, at)
+    _rewrite(
+        sensor, [amending.convert_example(e, recorder.inputs, change, convert) for e in learnt]
+    )
+    doubted = book.journal.labs(book.sensor, at, verdicts=("held", "rejected"))
+    sensor.bench.take_back(doubted, "waiting", f"to be judged again, as {tag} was recalibrated")
     return f"from {iso(at)}, {tag} reads {command.gain:g} times what it did, {offset:+.6g}"
+
+
+def _learnt_since(sensor: SoftSensor, time: float) -> list[Example]:
+    records = sensor.book.journal.labs(sensor.book.sensor, time, verdicts=["learned"])
+    return sensor.trainer.examples([record.turn for record in records if record.turn])
+
+
+def _rewrite(sensor: SoftSensor, examples: list[Example]) -> None:
+    """Amend learnt labs in place. Joining them again would lose what history has merged since."""
+    for example in examples:
+        sensor.book.journal.add_example(
+            sensor.book.sensor, sensor.recorder.inputs.spec.inputs, example
+        )
+    if examples:
+        sensor.trainer.forget_from(examples[0].turn)
 
 
 def _jump(sensor: SoftSensor, tag: str, at: float, gain: float) -> float:
@@ -134,8 +158,11 @@ def _rename(sensor: SoftSensor, command: Command) -> str:
 def _turnaround(sensor: SoftSensor, command: Command) -> str:
     at, book = _when(sensor, command), sensor.book
     book.standing.turnaround = at
-    since = book.journal.labs(book.sensor, at, verdicts=("held", "learned", "rejected"))
-    sensor.bench.take_back(since, "waiting", "to be learnt again, as the first after a turnaround")
+    if learnt := _learnt_since(sensor, at):
+        _rewrite(sensor, [replace(min(learnt, key=lambda example: example.time), step=True)])
+    else:
+        doubted = book.journal.labs(book.sensor, at, verdicts=("held", "rejected"))
+        sensor.bench.take_back(doubted, "waiting", "to be judged again, after a turnaround")
     return f"the level is learnt anew from the first lab after {iso(at)}"
 
 

@@ -13,7 +13,7 @@ from softsensor.engine.columns import align
 from softsensor.engine.intake import Route
 from softsensor.engine.journal import Journal
 from softsensor.engine.ledger import FUTURE, Ledger
-from softsensor.engine.sensor import GRACE, SoftSensor
+from softsensor.engine.sensor import SoftSensor
 from softsensor.engine.standing import Logbook
 from softsensor.engine.step import Fitted, Step
 from softsensor.engine.view import Movement, SensorView, Trend
@@ -28,12 +28,12 @@ _quietly = partial(np.errstate, invalid="ignore", divide="ignore", over="ignore"
 
 class Engine:
     @_quietly()
-    def __init__(self, config: Config, journal: Journal) -> None:
+    def __init__(self, config: Config, journal: Journal, previous: "Engine | None" = None) -> None:
+        """`previous` is the engine that this one replaces while the feeds stay connected."""
         self._journal = journal
         self._wall_clock = config.clock == "wall"
         self._sensors = {
-            name: SoftSensor(name, sensor, journal, wall_clock=self._wall_clock)
-            for name, sensor in config.sensors.items()
+            name: SoftSensor(name, each, journal) for name, each in config.sensors.items()
         }
         self._readers: dict[str, list[tuple[SoftSensor, int]]] = {}
         for sensor in self._sensors.values():
@@ -48,6 +48,10 @@ class Engine:
         self._newest = self._swept = self._round_at = -math.inf
         self._to_save = cycle(self._sensors.values())
         self._saves_owed = 0.0
+        if previous:
+            self._note_reporting(set(previous._on_change), on_change=True)
+        for sensor in self._sensors.values():
+            sensor.set_time(None)
 
     def _route(self, tags: tuple[str, ...]) -> list[tuple[SoftSensor, Route]]:
         if not tags:
@@ -58,14 +62,13 @@ class Engine:
                 routes.setdefault(sensor, []).append((position, column))
         return list(routes.items())
 
-    def _note_reporting(self, readings: Readings) -> None:
+    def _note_reporting(self, tags: set[str], *, on_change: bool) -> None:
         """A tag's newest message says whether its silence means unchanged."""
-        tags = set(readings.tags)
-        switched = tags - self._on_change if readings.on_change else tags & self._on_change
+        switched = tags - self._on_change if on_change else tags & self._on_change
         self._on_change ^= switched
         for sensor, route in self._route(tuple(switched)) if switched else ():
             columns = [column for _, column in route]
-            sensor.recorder.monitor.trust_silence(columns, trusted=readings.on_change)
+            sensor.recorder.monitor.trust_silence(columns, trusted=on_change)
 
     def accept(self, item: Readings | Block | Lab | Fitted, now: float | None = None) -> None:
         """`now` is the wall clock. Commit the journal before acknowledging a lab."""
@@ -96,15 +99,19 @@ class Engine:
         if time > self._newest and not readings.historical:
             self._newest = time
         if (readings.on_change or self._on_change) and not readings.historical:
-            self._note_reporting(readings)
+            self._note_reporting(set(readings.tags), on_change=readings.on_change)
         refusal = None
+        live = now if self._wall_clock and not readings.historical else None
         for sensor, route in self._routes(readings.tags):
+            intake, stamp = sensor.intake, time
+            if live is not None and time > intake.newest:
+                stamp = sensor.timer.restamp(time, route, live)
             try:
-                sensor.intake.add(time, route, readings.values, readings.historical)
+                intake.add(stamp, route, readings.values, readings.historical)
             except RejectedError as error:
                 refusal = error
-            if time == sensor.intake.newest:
-                sensor.arrived_at = now
+            if live is not None and stamp == intake.newest and live != sensor.timer.arrived_at:
+                sensor.timer.arrive(live)
             self._fed[sensor] = None
         if refusal:
             raise refusal
@@ -112,7 +119,9 @@ class Engine:
     def _accept_lab(self, lab: Lab, now: float | None) -> None:
         if lab.sensor in self._sensors:
             sensor = self._wake(lab.sensor, now)
-            if sensor.bench.ledger.receive(lab, now) and now is not None:
+            # A clock that is behind the history is no judge of what lies in the future.
+            clock = now and max(now, sensor.intake.newest if self._wall_clock else now)
+            if sensor.bench.ledger.receive(lab, clock) and now is not None:
                 sensor.recorder.save(whole=False)  # what it will be joined to must be as durable
             return
         book = Logbook(lab.sensor, (), self._journal)
@@ -125,7 +134,7 @@ class Engine:
     def _wake(self, name: str, now: float | None) -> SoftSensor:
         if (sensor := self._sensors.get(name)) is None:
             raise UsageError(f"no sensor is called {name}; there are {', '.join(self._sensors)}")
-        sensor.set_time(now)
+        sensor.set_time(now if self._wall_clock else None)
         self._urgent[sensor] = None
         return sensor
 
@@ -166,7 +175,7 @@ class Engine:
         if due:
             with _quietly():
                 for sensor in due:
-                    sensor.advance(step, now)
+                    sensor.advance(step, now if self._wall_clock else None)
         return step
 
     def _look_at_all(
@@ -178,8 +187,8 @@ class Engine:
         for sensor in self._sensors.values():
             intake = sensor.intake
             if self._wall_clock and now is not None:
-                closing = intake.is_open and abs(now - (sensor.arrived_at or 0)) >= GRACE
-                if sensor.timer_due(now):
+                closing = intake.is_open and sensor.timer.past_grace(now)
+                if sensor.timer.due(now):
                     due[sensor] = None
             else:
                 closing = intake.is_open and intake.newest < self._newest

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softsensor.engine.columns import quantiles
+from softsensor.engine.columns import Mask, quantiles
 from softsensor.learning.types import Array
 
 FORGETTING = 0.03  # the share by which each window draws the remembered range toward its own
@@ -49,8 +49,10 @@ class Habits:
     def table(self) -> Array:
         return np.array([getattr(self, field.name) for field in fields(self)])
 
-    def after(self, window: Window) -> "Habits":
+    def after(self, window: Window, running: Mask) -> "Habits":
+        """`running` is [row, 1]. A stopped plant teaches only the rhythm of the readings."""
         raw, clean, seen, since = window
+        raw, clean = np.where(running, raw, np.nan), np.where(running, clean, np.nan)
         reported, changed = seen[1:] > seen[:-1], since[1:] > since[:-1]
         low, high = quantiles(clean, TRIM, 1 - TRIM)
         (jump,) = quantiles(np.where(changed, np.abs(clean[1:] - clean[:-1]), np.nan), 0.9)
@@ -60,7 +62,7 @@ class Habits:
         flat = np.where(changed & np.isfinite(raw[:-1]), (seen - since)[:-1], 0).max(axis=0)
         silences = np.where(gaps > 0, (seen.max(axis=1, keepdims=True) - seen)[:-1], 0)
         silence = silences.max(axis=0)
-        reports = (gaps > 0).sum(axis=0)
+        reports = ((gaps > 0) & running[1:]).sum(axis=0)
         # A window that holds only a few of a slow tag's readings says little about its rhythm.
         few = reports < 16
         return Habits(
@@ -91,7 +93,7 @@ class Habits:
         on_change = self.quiet_time > 0.1 * self.lifetime
         habit = np.where(self.reports < 100, self.longest_silence, self.second_silence)
         limit = np.maximum(3.5 * self.long_gap, 4 * habit * on_change)
-        return np.where(self.reports >= 4, limit * (1 + 32 / self.reports**2), np.inf)
+        return np.where(self.reports >= 4, limit * (1 + 32 / np.fmax(self.reports, 1) ** 2), np.inf)
 
 
 def _either(first: Array, second: Array | float) -> Array:

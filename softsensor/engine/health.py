@@ -24,6 +24,7 @@ Codes = NDArray[np.int8]
 WINDOW = 256  # rows between reviews of the habits; the first window is reviewed as it doubles
 SHORTEST_FAULT = 5.0  # seconds: networks hiccup for less
 LARGEST = 1e18  # no measurement is larger; sentinels such as 3.4e38 are
+SENTINELS = (999, 9999, 99999, 999999, 32767, 32768, 65535)  # of either sign
 MARGIN = 0.3  # of the range: how far outside it a reading may jump unchallenged
 UNUSUAL = 2.5  # times the tag's usual large jump
 
@@ -33,6 +34,7 @@ class Scan(NamedTuple):
     clean: Array  # NaN where it is not trusted
     codes: Codes | None  # None where all is well
     blind: Mask | None  # rows in which most tags are frozen: their values are held, not learnt
+    partial: Mask | None  # rows after which more tags of the same scan are about to report
 
 
 class Monitor:
@@ -49,20 +51,21 @@ class Monitor:
         self._frozen_after = np.array([s.frozen_after for s in settings], float)
         self._on_change = self._labels.copy()
         # Row 0 carries the state from before the window.
-        self._planes = np.full((len(Window._fields), WINDOW + 1, len(self._tags)), np.nan)
+        self._planes = np.full((len(Window._fields), WINDOW + 2, len(self._tags)), np.nan)
         self._planes[2:, 0] = -np.inf
         self._leapt = np.full(len(self._tags), np.nan)  # when each tag last leapt
         self._rows = 0  # in the window
         self._windows = 0
-        self._disturbed = False  # the plant was down during this window
-        self._feed_gap = math.inf
+        self._up = np.ones(WINDOW + 1, bool)  # whether the plant was running in each
+        self._reviewed = 0  # of the window's rows
+        self._row_gaps = [math.nan] * 3  # usual, long and longest
         self._remembered = self._habits = Habits.unknown(len(self._tags))
         self._set_limits()
 
     @property
     def room(self) -> int:
         """Rows until the next review."""
-        review = WINDOW if self._windows else max(8, 1 << self._rows.bit_length())
+        review = WINDOW if self._windows else max(8, 1 << self._reviewed.bit_length())
         return review - self._rows
 
     @property
@@ -101,8 +104,12 @@ class Monitor:
         stale = at - seen > self.silence_limit
         if silent.any():
             stale |= (at - seen.max(axis=1, keepdims=True) > self.feed_limit) & self._with_feed
+        partial = None
+        if self._bursty:
+            wait = (at - seen) / self._habits.gap
+            partial = ((wait > 0.7) & (wait < 1.3) & self._punctual).any(axis=1)
         if (usual & ~(frozen | stale)).all():
-            return Scan(raw, clean, None, None)
+            return Scan(raw, clean, None, None, partial)
 
         codes = np.zeros(raw.shape, np.int8)
         suspect = self._suspects(at, before, planes[:, 1:], ~usual)
@@ -115,7 +122,7 @@ class Monitor:
         # With most tags frozen there is nothing to estimate them from, so they are held.
         blind = frozen.sum(axis=1) > 0.5 * np.isfinite(self._flat_limit).sum()
         clean[(codes != OK) & ~(blind[:, None] & (codes == FROZEN) & ~suspect)] = np.nan
-        return Scan(raw, clean, codes if codes.any() else None, blind)
+        return Scan(raw, clean, codes if codes.any() else None, blind, partial)
 
     def _suspects(self, at: Array, before: Array, planes: Array, outside: Mask) -> Mask:
         """A reading that leaps out of the tag's range waits for another to confirm it."""
@@ -131,30 +138,39 @@ class Monitor:
         self._leapt_next = leapt[-1]
         # The same value again confirms a set point, but not a noisy signal or a sentinel.
         unconfirmed = (seen == since) & (at - since < 0.9 * self.period)
-        sentinel = np.abs(raw - self._middle) > self._absurd
+        sentinel = (np.abs(raw - self._middle) > self._absurd) | np.isin(np.abs(raw), SENTINELS)
         return (leapt == since) & outside & (unconfirmed | self._lively | sentinel)  # type: ignore[no-any-return]
 
-    def keep(self, rows: int, *, running: bool) -> None:
+    def keep(self, running: Mask) -> None:
         """Accept the rows just scanned."""
-        reviewing = rows == self.room
-        self._rows += rows
+        self._up[self._rows + 1 : self._rows + 1 + len(running)] = running
+        self._rows += len(running)
         self._leapt = self._leapt_next
-        self._disturbed |= not running
-        if reviewing:
-            self._review()
 
-    def _review(self) -> None:
+    def make_room(self) -> None:
+        """Review the habits, if that is due before the next row."""
+        if self.room > 0:
+            return
         window = Window(*self._planes[:, : self._rows + 1])
-        if not self._disturbed:
-            self._habits = self._remembered.after(window)
-            gaps = np.diff(window.seen.max(axis=1))
-            if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]) >= 4:
-                self._feed_gap = float(quantiles(gaps[:, None], 0.97)[0, 0])
+        self._habits = self._remembered.after(window, self._up[: self._rows + 1, None])
+        gaps = np.diff(window.seen.max(axis=1))
+        if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]) >= 3:
+            self._row_gaps = quantiles(gaps[:, None], 0.5, 0.97, 1)[:, 0].tolist()
+        self._reviewed = self._rows
         if self._rows == WINDOW:
-            self._planes[:, 0] = self._planes[:, WINDOW]
-            self._remembered, self._rows, self._disturbed = self._habits, 0, False
+            self._start_window(self._habits)
             self._windows += 1
         self._set_limits()
+
+    def _start_window(self, remembered: Habits) -> None:
+        self._planes[:, 0], self._up[0] = self._planes[:, self._rows], self._up[self._rows]
+        self._remembered, self._rows, self._reviewed = remembered, 0, 0
+
+    def relearn_rhythm(self) -> None:
+        """Review as often as at the start."""
+        if self._windows or self._reviewed:
+            self._start_window(self._habits)
+            self._windows = 0
 
     def _set_limits(self) -> None:
         habits, numeric = self._habits, ~self._labels
@@ -162,11 +178,11 @@ class Monitor:
         self._low = np.fmax(habits.low - MARGIN * span, self._min)
         self._high = np.fmin(habits.high + MARGIN * span, self._max)
         self._middle = (habits.high + habits.low) / 2
-        size = np.maximum(span, np.abs(self._middle) / 20)
+        size = np.maximum(span, np.abs(self._middle) / 5)
         bounded = self._max - self._min < LARGEST
         self._absurd = np.where((size > 0) & ~bounded, 100 * size, np.inf)
         # Of a tag that has seldom moved, or is stepped on purpose, only an absurd move is unusual.
-        familiar = habits.changes >= (20 if self._windows else min(20, self._rows / 2))
+        familiar = habits.changes >= (20 if self._windows else min(20, self._reviewed / 2))
         self._jump = np.where(familiar & ~self._manipulated, UNUSUAL * habits.jump, self._absurd)
         self._quorum = max(3, len(self._tags) // 5)
 
@@ -179,16 +195,23 @@ class Monitor:
             self._with_feed, np.maximum(habits.silence_limit(), SHORTEST_FAULT), np.inf
         )
         self.silence_limit = np.where(np.isnan(self._stale_after), learnt, self._stale_after)
-        # When every tag falls silent, the slow ones are stale as soon as the quick ones.
-        self.feed_limit = max(4 * self._feed_gap, SHORTEST_FAULT)
         # The seconds between readings of the quicker tags; NaN at first.
         self.period = float(quantiles(habits.gap[:, None], 0.25)[0, 0])
+        # When every tag falls silent, the slow ones are stale as soon as the quick ones.
+        usual, long, longest = self._row_gaps
+        known = not math.isnan(long + self.period)
+        self.feed_limit = max(4 * long, 4 * self.period, SHORTEST_FAULT) if known else math.inf
+        # A scan whose tags each have their own stamp is a burst of rows and then a pause.
+        self._bursty = usual < 0.1 * self.period < 0.2 * longest
+        self._punctual = (habits.long_gap < 1.2 * habits.gap) & (habits.gap < 1.5 * self.period)
 
     def plausible(self, values: Array) -> Mask:
         """For readings that come too late to be judged in order."""
         span = self._high - self._low
         low, high = np.fmax(self._low - span, self._min), np.fmin(self._high + span, self._max)
-        return np.logical_and(values >= low, values <= high)
+        _, _, seen, since = self._planes[:, self._rows]
+        frozen = (values == self.newest) & (seen - since > self._flat_limit)
+        return np.logical_and((values >= low) & (values <= high), ~frozen)
 
     def convert(self, column: int, since: float, change: Callable[[Array], Array]) -> None:
         """Bring a tag's readings from `since` on to another scale."""
@@ -196,11 +219,12 @@ class Monitor:
         after = seen >= since
         raw[after], clean[after] = change(raw[after]), change(clean[after])
 
-    def forget_times(self) -> None:
-        """The clock was wrong, so nothing is known of when the tags last reported."""
-        self._planes[:2, : self._rows + 1] = np.nan
-        self._planes[2:, : self._rows + 1] = -np.inf
-        self._leapt[:] = np.nan
+    def forget_readings(self, *, whole_window: bool) -> None:
+        """Tags count as missing until they report again, unless silence never makes them stale."""
+        rows = slice(0 if whole_window else self._rows, self._rows + 1)
+        tags = whole_window | (self._stale_after != np.inf) & (self._labels | ~self._on_change)
+        self._planes[:2, rows, tags], self._planes[2:, rows, tags] = np.nan, -np.inf
+        self._leapt[tags] = np.nan
 
     def state(self, *, whole: bool) -> Arrays:
         """Unless `whole`, without the window, which only the next review needs."""
@@ -210,7 +234,8 @@ class Monitor:
             "leapt": self._leapt,
             "remembered": self._remembered.table(),
             "habits": self._habits.table(),
-            "monitor": np.array([self._windows, self._disturbed, self._feed_gap]),
+            "monitor": np.array([self._windows, self._reviewed * whole, *self._row_gaps]),
+            "up": self._up[0 if whole else self._rows : self._rows + 1],
         }
 
     def restore(self, state: Arrays, rename: Callable[[str], str]) -> None:
@@ -225,6 +250,7 @@ class Monitor:
         self._planes[:, : self._rows + 1] = planes
         self._leapt = part("leapt")
         self._remembered, self._habits = Habits(*part("remembered")), Habits(*part("habits"))
-        windows, disturbed, self._feed_gap = state["monitor"].tolist()
-        self._windows, self._disturbed = int(windows), bool(disturbed)
+        self._up[: self._rows + 1] = state["up"]
+        windows, reviewed, *self._row_gaps = state["monitor"].tolist()
+        self._windows, self._reviewed = int(windows), int(reviewed)
         self._set_limits()

@@ -21,12 +21,11 @@ BOUNDARIES = 256  # the newest starts and stops of batches and of the plant are 
 HORIZON = float(LADDER[-1])
 
 Notes = NDArray[Any]
-NOTE = np.dtype(
-    [(name, float) for name in ("running", "blind", "batch_start")]
-    + [(name, float) for name in ("value", "low", "high", "status", "candidate", "last_lab")]
-    + [("memo", float, MEMO)]
-)
-BLANK = np.array([(1.0, 0.0, -np.inf, *[np.nan] * 7)], NOTE)
+# `merged` is the seconds that a row stands for once others have been merged into it.
+RECORDED = {"running": 1.0, "blind": 0.0, "batch_start": -np.inf, "merged": 0.0}
+PUBLISHED = ["at", "value", "low", "high", "status", "candidate", "last_lab", "memo"]
+NOTE = np.dtype([(name, float, MEMO if name == "memo" else ()) for name in [*RECORDED, *PUBLISHED]])
+BLANK = np.array([(*RECORDED.values(), *[np.nan] * len(PUBLISHED))], NOTE)
 
 
 class History:
@@ -39,31 +38,34 @@ class History:
         self._columns = list(columns)
         self._full = 2 * EXACT_ROWS  # the size at which rows are next merged
         self._unsaved = np.inf  # the oldest time that has changed since `changes`
+        # Areas are taken about a recent value, or a large offset would drown short bands.
+        self._base = np.zeros(len(columns))
         nothing = np.empty((0, len(columns)))
         self._rewrite(np.empty(0), nothing, nothing, BLANK[:0])
 
     def __len__(self) -> int:
         return len(self.time)
 
+    @property
+    def published_at(self) -> float:
+        """The time of the newest prediction on record."""
+        return float(np.fmax.reduce(self.notes["at"], initial=-np.inf))
+
     def _rewrite(self, time: Array, values: Array, means: Array, notes: Notes) -> None:
-        size, room = len(time), len(time) + GROWTH
+        room = len(time) + GROWTH
         self._time, self._notes = np.empty(room), np.empty(room, NOTE)
         self._values, self._means, self._area = np.zeros((3, room, len(self._columns)))
         self._lost: Array | None = None  # ∫ missing dt, kept only once something is missing
         self._missing_until = -np.inf  # the time of the last row with a missing value
-        # Areas are taken about a recent value, or a large offset would drown short bands.
-        self._base = np.nan_to_num(values[-1]) if size else np.zeros(len(self._columns))
         self._write(0, time, values, means, notes)
 
     def _write(self, start: int, time: Array, values: Array, means: Array, notes: Notes) -> None:
-        """Replace the rows from `start` on."""
         end = start + len(time)
         if end > len(self._time):
-            parts = (
-                (self.time, time),
-                (self.values, values),
-                (self.means, means),
-                (self.notes, notes),
+            parts = zip(
+                (self.time, self.values, self.means, self.notes),
+                (time, values, means, notes),
+                strict=True,
             )
             self._rewrite(*(np.concatenate([old[:start], new]) for old, new in parts))
             return
@@ -81,16 +83,18 @@ class History:
             _integrate(self._lost[first:end], missing[:-1] * widths)
         _integrate(self._area[first:end], level[:-1] * widths)
 
+    def append(self, time: Array, values: Array, notes: Notes) -> None:
+        if not len(self):
+            self._base = np.nan_to_num(values[0])
+        self._unsaved = min(self._unsaved, time[0])
+        self._write(len(self), time, values, values, notes)
+
     def replace_from(
-        self, start: int, time: Array, values: Array, notes: Notes, means: Array | None = None
+        self, start: int, time: Array, values: Array, means: Array, notes: Notes
     ) -> None:
-        """Put these rows in place of those from `start` on. At `len(self)` that appends them."""
+        """Put these rows in place of those from `start` on."""
         self._unsaved = min([self._unsaved, *self.time[start : start + 1], *time[:1]])
-        means = values if means is None else means
-        if start == 0:
-            self._rewrite(time, values, means, notes)
-        else:
-            self._write(start, time, values, means, notes)
+        self._write(start, time, values, means, notes)
 
     def touch(self, row: int) -> None:
         """The notes from this row on have been changed in place."""
@@ -123,11 +127,6 @@ class History:
         means += self._base
         return bands
 
-    def resolution(self, time: float) -> float:
-        """The finest detail that is left at this time."""
-        merged = self.row_at(time) < len(self) - EXACT_ROWS
-        return float(_cell(self.time[-1] - np.float64(time))) if merged else 0.0
-
     @property
     def room(self) -> int:
         return self._full - len(self)
@@ -138,8 +137,10 @@ class History:
             return
         time, values, notes = self.time, self.values, self.notes
         age = time[-1] - time
-        cell = _cell(age[1:])
-        keep = np.append(True, np.floor(time[1:] / cell) != np.floor(time[:-1] / cell))
+        # Cells are a power of two wide, and each keeps its last row, at which a scan is complete.
+        cell = np.exp2(np.floor(np.log2(age[:-1] / ROWS_PER_OCTAVE)))
+        keep = np.append(np.floor(time[:-1] / cell) != np.floor(time[1:] / cell), True)
+        keep[0] = True
         keep[-EXACT_ROWS:] = True
         start, running = notes["batch_start"], notes["running"] == 1
         turning = (start[1:] != start[:-1]) | (running[1:] != running[:-1])
@@ -154,6 +155,8 @@ class History:
             known = widths - (self._lost[last] - self._lost[first])
             known[known < widths / 2] = np.nan
         means[merged] = self._base + (self._area[last] - self._area[first]) / known
+        notes["merged"][first] = widths[:, 0]
+        self._base = np.nan_to_num(values[-1])
         self._rewrite(time[rows], values[rows], means, notes[rows])
         self._full = len(rows) + GROWTH
 
@@ -161,39 +164,41 @@ class History:
         """The rows that have changed since the last call, or all of them."""
         rows = slice(0 if whole else self.time.searchsorted(self._unsaved), None)
         self._unsaved = np.inf
-        notes = {name: self.notes[name][rows] for name in NOTE.names or ()}
-        arrays = {
+        arrays: Arrays = {name: self.notes[name][rows] for name in [*RECORDED, *PUBLISHED]}
+        arrays |= {
+            "columns": np.array(self._columns),
+            "base": self._base,
             "full": np.array(self._full),
-            "time": self.time[rows],
-            "values": self.values[rows],
-            **notes,
         }
-        return {"columns": np.array(self._columns), **arrays} | (
-            {"means": self.means} if whole else {}
-        )
+        arrays |= {"time": self.time[rows], "values": self.values[rows]}
+        if self.notes["merged"][rows].any():
+            arrays["means"] = self.means[rows]
+        return arrays
 
     def restore(self, changes: Arrays, rename: Callable[[str], str]) -> None:
         time = changes["time"].astype(float)
-        if len(time):
-            columns = [rename(column) for column in changes["columns"].tolist()]
-            values, means = (
-                align(part.astype(float), columns, self._columns, np.nan)
-                for part in (changes["values"], changes.get("means", changes["values"]))
+        if not len(time):
+            return
+        columns = [rename(column) for column in changes["columns"].tolist()]
+        base, values, means = (
+            align(part.astype(float), columns, self._columns, np.nan)
+            for part in (
+                changes["base"],
+                changes["values"],
+                changes.get("means", changes["values"]),
             )
-            notes = BLANK.repeat(len(time))
-            for name in NOTE.names or ():
-                if changes[name].shape == notes[name].shape:
-                    notes[name] = changes[name]
-            self.replace_from(int(self.time.searchsorted(time[0])), time, values, notes, means)
-            self._full, self._unsaved = int(changes["full"].item()), np.inf
+        )
+        notes = BLANK.repeat(len(time))
+        for name in [*RECORDED, *PUBLISHED]:
+            if changes[name].shape == notes[name].shape:
+                notes[name] = changes[name]
+        if not len(self):
+            self._base = np.nan_to_num(base)
+        self.replace_from(int(self.time.searchsorted(time[0])), time, values, means, notes)
+        self._full, self._unsaved = int(changes["full"].item()), np.inf
 
 
 def _integrate(total: Array, increments: Array) -> None:
     """Continue a running sum from its first row, adding in the same order for any block size."""
     total[1:] = increments
     np.add.accumulate(total, out=total)
-
-
-def _cell(age: Any) -> Any:
-    """The width of the grid cell in which rows of this age are merged: a power of two."""
-    return np.exp2(np.floor(np.log2(np.maximum(age, 1e-3) / ROWS_PER_OCTAVE)))

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import erfcx
 
 from softsensor.config.sensors import Sensor
 from softsensor.config.values import spoken
@@ -15,6 +15,7 @@ from softsensor.learning.types import LADDER, Array, Example
 
 PARTS = 48  # instants that stand for a composite's window, or for a doubtful sample time
 Z90 = 1.645
+BLIND = "no input was healthy at the time, so it corrects the level only"
 
 
 class UnjoinableError(Exception):
@@ -53,13 +54,16 @@ def join(record: LabRecord, config: Sensor, recorder: Recorder) -> Joined:
     bands = recorder.bands(time, LADDER)
     bands[notes["blind"] == 1] = np.nan
     if np.isnan(bands[:, 0]).all():
-        remarks.append("no input was healthy at the time, so it corrects the level only")
+        remarks.append(BLIND)
     value, noise, memo = lab.value, 0.0, _mean(notes["memo"], weight)
     if lab.censored:
         value, noise = _uncensored(record)
         memo = np.full_like(memo, np.nan)  # a value drawn from the estimate cannot judge it
         remarks.append(f"a limit, taken as {value:.4g}")
-    if doubt := _timing_variance(end, config, recorder):
+    # In merged history the inputs are known only to within the row's span.
+    merged = float(notes["merged"][-1])
+    noise += _timing_variance(record, merged if start == end else 0, recorder)
+    if doubt := _timing_variance(record, config.sample_time_tolerance, recorder):
         noise += doubt
         if record.high is not None and record.low is not None:
             usual = ((record.high - record.low) / (2 * Z90)) ** 2
@@ -74,7 +78,7 @@ def join(record: LabRecord, config: Sensor, recorder: Recorder) -> Joined:
         time=float(weight @ (time - end) + end),
         value=value,
         bands=_mean(bands, weight),
-        period=max(recorder.period, history.resolution(end)),
+        period=max(recorder.period, merged),
         memo=memo,
         noise=noise,
         batch_start=batch_start,
@@ -123,18 +127,19 @@ def _uncensored(record: LabRecord) -> tuple[float, float]:
     assert record.high is not None
     sd = (record.high - record.low) / (2 * Z90)
     a = side * (limit - record.estimate) / sd
-    mills = math.exp(-(a**2) / 2 - log_ndtr(-a)) / math.sqrt(2 * math.pi)  # λ = φ(a) / (1 − Φ(a))
+    mills = math.sqrt(2 / math.pi) / float(erfcx(a / math.sqrt(2)))  # λ = φ(a) / (1 − Φ(a))
     mean = record.estimate + side * sd * mills  # of the truncated normal
-    variance = sd**2 * max(1 + a * mills - mills**2, 0)
+    variance = sd**2 * (1 + a * mills - mills**2 if a < 100 else a**-2)
     return (max(mean, furthest) if below else mean), variance
 
 
-def _timing_variance(time: float, config: Sensor, recorder: Recorder) -> float:
+def _timing_variance(record: LabRecord, tolerance: float, recorder: Recorder) -> float:
     """How much the estimate varied over the times at which the sample may have been drawn."""
-    if not (tolerance := config.sample_time_tolerance):
+    if not tolerance:
         return 0.0
     history = recorder.history
-    around = np.linspace(time - tolerance, time + tolerance, PARTS + 1)
+    around = record.sampled_at + tolerance * np.linspace(-1, 1, PARTS + 1)
+    around = np.minimum(around, max(record.reported_at - 1e-3, record.sampled_at))
     values = history.notes["value"][np.maximum(history.row_at(around), 0)]
     deviations = values - values[PARTS // 2]
     known = deviations[~np.isnan(deviations)]

@@ -1,7 +1,7 @@
 """What the engine asks of storage. The driver decides when it becomes durable."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from softsensor.events import Event, Lab, LabRecord, Verdict
@@ -32,7 +32,7 @@ class Journal(Protocol):
         sensor: str | None = None,
         since: float | None = None,
         limit: int | None = None,
-        verdicts: Collection[Verdict] = (),
+        verdicts: Sequence[Verdict] = (),
     ) -> list[LabRecord]:
         """By sample time. `limit` keeps the newest."""
 
@@ -44,7 +44,8 @@ class Journal(Protocol):
     def turns(self, sensor: str, after: int = 0, through: float = math.inf) -> list[int]:
         """The turns of the labs that are still learnt, in order."""
 
-    def add_example(self, sensor: str, inputs: Sequence[str], example: Example) -> None: ...
+    def add_example(self, sensor: str, inputs: Sequence[str], example: Example) -> None:
+        """It replaces any example of the same turn."""
 
     def examples(
         self,

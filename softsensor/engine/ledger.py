@@ -15,8 +15,10 @@ from softsensor.engine.standing import Logbook
 from softsensor.events import Lab, LabRecord, UsageError, Verdict, iso
 
 FUTURE = 300.0  # seconds by which a stamp may be ahead of the wall clock
+CARRIED_OUT = "a withdrawal, which has been carried out"
 VOUCHED = "confirmed by an operator"
-IN_FORCE: tuple[Verdict, ...] = ("held", "learned", "rejected", "set_aside")
+_PASSING = ("future stamp", "unknown sensor")  # reasons to set a lab aside that may cease to hold
+JUDGED: tuple[Verdict, ...] = ("held", "learned", "rejected")
 
 
 class Ledger:
@@ -44,6 +46,15 @@ class Ledger:
             lab = replace(lab, sampled_at=versions[-1].sampled_at)
         twins = [record for record in versions if _content(record.lab) == _content(lab)]
         if twins and not by_operator and not _newer(lab, twins, versions[-1]):
+            current = versions[-1]
+            if (
+                current is twins[-1]
+                and current.reason.startswith(_PASSING)
+                and not _fault(current, now)
+            ):
+                self.file(current, "waiting", "sent again")
+                self.queue(current)
+                return current
             self._book.announce(
                 "lab", f"{_name(lab)}: duplicate", **_detail(lab), verdict="duplicate"
             )
@@ -51,6 +62,8 @@ class Ledger:
         vouched = twins and twins[-1].verdict in ("held", "rejected") and by_operator
         sampled_at = (self._book.now or 0.0) if lab.sampled_at is None else lab.sampled_at
         reported_at = (self._book.now or sampled_at) if lab.reported_at is None else lab.reported_at
+        if lab.reported_at is None:  # it is the newest word, whatever the others' stamps say
+            reported_at = self._overrule(versions, reported_at)
         record = LabRecord(replace(lab, sampled_at=sampled_at, reported_at=reported_at))
         record.reason = VOUCHED if vouched else ""
         self._journal.add_lab(record)
@@ -64,8 +77,22 @@ class Ledger:
             self.queue(record)
         return record
 
+    def _overrule(self, versions: list[LabRecord], time: float) -> float:
+        """Drop the versions that would take effect after `time`. Returns when a new one may."""
+        later = {r.serial: r for r in versions if r.verdict == "waiting" and r.reported_at > time}
+        if later:
+            self._queue = sorted(entry for entry in self._queue if entry[1] not in later)
+            for record in later.values():
+                self.file(record, "superseded", "replaced before it took effect")
+        return max([time, *(r.reported_at for r in versions if r.verdict in JUDGED)])
+
     def _versions(self, lab: Lab, by_operator: bool) -> list[LabRecord]:
         versions = self._journal.versions_of(lab)
+        if not versions and lab.id is not None:  # first from a file, say, and now with its id
+            nameless = self._journal.versions_of(replace(lab, id=None))
+            versions = [
+                r for r in nameless if r.lab.id is None and _content(r.lab) == _content(lab)
+            ]
         ids = {record.lab.id for record in versions}
         if len(ids) > 1:  # several samples at one time, which only their ids tell apart
             versions = [record for record in versions if record.lab.id is None]
@@ -101,9 +128,10 @@ class Ledger:
             if other.serial != record.serial and other.lab.id == record.lab.id
         ]
         settled = [other for other in others if other.verdict != "waiting"]
-        if any(other.reported_at > record.reported_at for other in settled):
+        newer = [other for other in settled if other.reported_at > record.reported_at]
+        if any(other.verdict in JUDGED or other.reason == CARRIED_OUT for other in newer):
             return None
-        return [other for other in settled if other.verdict in IN_FORCE]
+        return [other for other in settled if other.verdict in (*JUDGED, "set_aside")]
 
     def file(self, record: LabRecord, verdict: Verdict, reason: str = "") -> None:
         self.counts[record.verdict] -= 1

@@ -37,7 +37,7 @@ class Publisher:
         self.codes = np.full(len(config.tags), MISSING)  # each tag's health at that prediction
         notes = recorder.history.notes
         # The time and value of the last prediction, from which a change is ramped in.
-        self._last = (recorder.end, notes["value"][-1] if len(notes) else math.nan)
+        self._last = (recorder.history.published_at, notes["value"][-1] if len(notes) else math.nan)
         self.load_approved()
 
     def load_approved(self) -> None:
@@ -98,6 +98,8 @@ class Publisher:
             inside = (value >= unmeasured[0]) & (value <= unmeasured[1])
             low = np.where(inside, np.fmin(low, floor), low)
             high = np.where(inside, np.fmax(high, ceiling), high)
+        if step := self._bench.scorecard.resolution:  # labs are rounded to this
+            low, high = np.minimum(low, value - step / 2), np.maximum(high, value + step / 2)
         if self._config.control:
             start, size, duration = self._ramp
             rest = size * np.clip(1 - (rows.time - start) / duration, 0, 1)
@@ -143,7 +145,7 @@ class Publisher:
             overdue,
             causes + self._doubts(rows.time[-1]),
         )
-        rows.notes["status"] = status
+        rows.notes["status"], rows.notes["at"] = status, rows.time
         self._last = (rows.time[-1], forecast.value[-1])
         controlled = self._config.control is not None
         self.latest = Predictions(
@@ -174,10 +176,9 @@ class Publisher:
         doubts = {
             f"warming up: {trainer.labs} of {WARM_UP} labs": trainer.labs < WARM_UP,
             "the model is being trained": trainer.labs >= WARM_UP and not self.version,
-            "a lab far from the estimate awaits the next": any(
-                not lab.slipped for lab in bench.held
-            ),
+            "a lab far from the estimate awaits the next": bench.in_doubt,
             "the newest labs were far from the estimate": scorecard.missing_badly,
+            "many of the newest labs were rejected": sum(bench.refuted) >= 3,
             "doing worse than the last lab": scorecard.worse_than_last_lab,
             "too few labs since the turnaround": settling,
             "no model is approved": control and control.approval and not self.approved,

@@ -23,6 +23,7 @@ class Scorecard:
         self.patience = math.inf  # seconds after the newest sample at which labs are long overdue
         self.worse_than_last_lab = False
         self.missing_badly = False  # a run of large errors
+        self.resolution = 0.0  # the labs' last decimal place, while they take only a few values
         self.unmeasured: tuple[float, float] | None = None  # where most labs say only "in here"
         self._judged: deque[LabRecord] = deque(maxlen=WINDOW)
         self._squares: deque[tuple[float, float]] = deque(maxlen=COMPARED)
@@ -56,6 +57,9 @@ class Scorecard:
     def _take_stock(self) -> None:
         limits = [r.lab for r in islice(reversed(self.records), 10) if r.lab.censored]
         self.unmeasured = limits[0].bounds if 2 * len(limits) > min(len(self.records), 10) else None
+        values = {record.lab.value for record in islice(reversed(self.records), 20)}
+        decimals = (len(f"{value:.9f}".rstrip("0").partition(".")[2]) for value in values)
+        self.resolution = 10.0 ** -max(decimals) if 0 < len(values) <= 5 else 0.0
         times = sorted({record.sampled_at for record in self.records})
         if len(times) > 1:
             gaps = sorted(later - time for time, later in pairwise(times))

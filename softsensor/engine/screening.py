@@ -18,7 +18,7 @@ from softsensor.learning import Model
 WILD = 8.0  # standard deviations of the model's prediction
 WILD_IF_SLIPPED = 4.0
 CONFIRMS = 2.0
-SLIP = 0.35  # of a decade: how near to a power of ten times the estimate a slipped lab is
+SLIP = 0.28  # of a decade: how near to a power of ten times the estimate a slipped lab is
 FIRST_LABS = 8  # are too few for the model to judge, and are screened against each other
 
 
@@ -40,17 +40,28 @@ class Judged:
         return same_way and abs(self.surprise) > CONFIRMS
 
 
-def judge(record: LabRecord, joined: Joined, model: Model) -> Judged:
+def judge(record: LabRecord, joined: Joined, model: Model, resolution: float) -> Judged:
     surprise = model.surprise(joined.example)
-    ratio = joined.example.value / record.estimate if record.estimate else 0
-    places = math.log10(ratio) if ratio > 0 else 0
-    slipped = round(places) != 0 and abs(places - round(places)) < SLIP
+    if record.estimate is not None and abs(joined.example.value - record.estimate) < 3 * resolution:
+        surprise = min(max(surprise, -WILD_IF_SLIPPED), WILD_IF_SLIPPED)
+    slipped = _slipped(joined.example.value, record.estimate)
     return Judged(record, joined, 0.0 if math.isnan(surprise) else surprise, slipped)
 
 
-def lone_outliers(values: Sequence[float]) -> list[int]:
-    """Places of values far from the median whose neighbours are not; never the last."""
-    deviation = np.abs(np.subtract(values, np.median(values)))
-    spread = max(1.48 * float(np.median(deviation)), float(np.quantile(deviation, 0.75)))
-    far = (deviation > 8 * spread) & (spread > 0)
-    return [i for i in range(len(far) - 1) if far[i] and not far[i + 1] and not (i and far[i - 1])]
+def _slipped(value: float, expected: float | None) -> bool:
+    ratio = value / expected if expected else 0
+    places = math.log10(ratio) if 0 < ratio < math.inf else 0
+    return round(places) != 0 and abs(places - round(places)) < SLIP
+
+
+def outliers(values: Sequence[float]) -> list[int]:
+    """Places of values far from the median, alone or with a slipped point; never the last."""
+    median = float(np.median(values))
+    deviation = np.abs(np.subtract(values, median))
+    spread = max(1.48 * float(np.median(deviation)), float(np.quantile(deviation, 0.7)))
+    far = [False, *((deviation > 8 * spread) & (spread > 0))]
+    return [
+        place
+        for place, value in enumerate(values[:-1])
+        if far[place + 1] and (_slipped(value, median) or not (far[place] or far[place + 2]))
+    ]

@@ -11,7 +11,7 @@ def filled(time, values):
     for start in range(0, len(time), 256):
         rows = slice(start, start + 256)
         history.make_room()
-        history.replace_from(len(history), time[rows], values[rows], BLANK.repeat(len(time[rows])))
+        history.append(time[rows], values[rows], BLANK.repeat(len(time[rows])))
     return history
 
 

@@ -126,6 +126,45 @@ def test_a_shutdown_is_marked_and_teaches_nothing():
     assert np.abs(output.value - tank.truth[600:])[200:].max() < 0.6
 
 
+def test_a_plant_that_stops_often_still_learns_its_tags_habits():
+    tank = Tank.make()
+    tank.x[np.arange(900) % 100 >= 90] = 0
+    driver = tank.trained(running="c > 5")
+    tank.x[610:690, 0] = tank.x[610, 0]
+    assert naming(tank.feed(driver, 600), "a: frozen")[20:90].all()
+
+
+def test_a_set_point_may_take_a_large_step():
+    tank = Tank.make(700)
+    tank.x[:, 3] = np.where(np.arange(700) < 600, 2, 15)
+    driver = Driver(TAGS)
+    tank.feed(driver, labs=[])
+    assert driver.view.tags[3].health == "ok"
+
+
+def test_a_grade_from_long_ago_is_not_held():
+    tank, driver = Tank.make(100), Driver(["a"], grade="b")
+    tank.x[:, 1], tank.x[50:, 1] = 1, SILENT
+    tank.time[50:] += 90 * 86_400
+    assert "b: missing" in tank.feed(driver).reasons[-1]
+
+
+def test_a_feed_that_becomes_slower_is_soon_trusted_again():
+    tank, driver = Tank.make(700, period=1), Driver(TAGS)
+    tank.time[600:] = tank.time[600] + 30 * np.arange(100)
+    tank.feed(driver, labs=[tank.lab(640, sampled_at=tank.time[640] + 20)])
+    assert np.isfinite(driver.store.examples("y", TAGS)[0].bands[0]).all()
+
+
+def test_batches_are_told_apart_when_their_tag_starts_late():
+    tank, driver = Tank.make(30), Driver(["a"], batch="lot")
+    for row in range(30):
+        lot = row // 10 if row else SILENT
+        driver.give(Readings(tank.time[row], ("a", "lot"), [tank.x[row, 0], lot]))
+    driver.give(tank.lab(25))
+    assert driver.labs[0].batch_start == tank.time[20]
+
+
 def test_formulas_transforms_and_delays_shape_the_inputs():
     tank = Tank.make(100)
     inputs = {"ratio": {"formula": "a / b"}, "c": {"transform": "log"}, "d": {"delay": "5m"}}

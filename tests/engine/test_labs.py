@@ -145,6 +145,48 @@ def test_labs_that_are_all_below_a_limit_give_no_false_precision(tank):
     assert output.low[-1] <= 0 < output.value[-1] < 0.5 <= output.high[-1]
 
 
+@pytest.mark.parametrize(("limit", "censored"), [(1e9, ">"), (-1e17, "<")])
+def test_an_absurd_limit_is_held(tank, limit, censored):
+    driver = tank.trained(300)
+    driver.give(tank.lab(295, value=limit, censored=censored))
+    assert driver.labs[-1].verdict == "held"
+
+
+def test_rounded_labs_that_were_all_equal_may_move_by_a_digit(tank):
+    labs = [replace(lab, value=5.2 if i % 30 == 29 else 5.1) for i, lab in enumerate(tank.labs())]
+    driver = Driver(TAGS)
+    output = tank.feed(driver, labs=labs)
+    assert driver.view.labs_learned == 90
+    assert (output.high - output.low)[10:].min() >= 0.0999
+
+
+def test_a_lab_can_be_withdrawn_before_it_is_due(tank):
+    driver = tank.trained(100)
+    driver.give(tank.lab(95, delay=50), Lab("y", tank.time[95], None, withdrawn=True))
+    tank.feed(driver, 100, 200, labs=[])
+    assert driver.view.labs_learned == 10
+
+
+def test_a_lab_sent_again_with_its_id_is_a_duplicate(tank):
+    driver = tank.trained(100)
+    driver.give(tank.lab(50, id="s5"))
+    assert len(driver.labs) == 10
+
+
+def test_a_lab_that_was_in_the_future_is_learnt_when_sent_again(tank):
+    driver = tank.trained(100)
+    driver.give(tank.lab(95), now=START)
+    driver.give(tank.lab(95), now=tank.time[99])
+    assert driver.view.verdicts == {"learned": 11}
+
+
+def test_an_old_lab_that_is_corrected_keeps_its_exact_inputs():
+    tank, driver = Tank.make(5000), Driver(TAGS)
+    tank.feed(driver, labs=[tank.lab(13), tank.lab(13, delay=4900, value=1.0)])
+    (example,) = driver.store.examples("y", TAGS)
+    assert (example.value, *example.bands[0]) == pytest.approx((1, *tank.x[13]), abs=1e-5)
+
+
 def test_a_composite_is_joined_over_its_window_by_flow(tank):
     tank.x[:, 3] = np.where(np.arange(900) < 124, 1, 3) + 1e-6 * tank.x[:, 3]
     driver = Driver(TAGS[:3], composite_flow="d")

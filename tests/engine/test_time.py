@@ -95,9 +95,8 @@ def test_jitter_costs_no_predictions():
 def test_late_readings_repair_history_and_are_not_published():
     tank, driver = Tank.make(200), Driver(TAGS)
     tank.feed(driver, 0, 100, labs=[])
-    tank.feed(driver, 150, labs=[])
+    tank.feed(driver, 150, labs=[tank.lab(130)])
     assert not len(driver.give(*map(tank.readings, range(100, 150))).time)
-    driver.give(tank.lab(130))
     (example,) = driver.store.examples("y", TAGS)
     assert example.bands[0] == pytest.approx(tank.x[130], abs=1e-5)
 
@@ -168,6 +167,44 @@ def test_old_readings_are_not_passed_off_as_live(live):
     assert list(output.time) == [now]
     assert naming(output, "no live readings").all()
     assert output.status[0] == 2
+
+
+def test_a_gateway_that_sends_bundles_is_not_taken_for_dead(live):
+    tank, driver = live
+    for row in range(300, 400):
+        bundle = map(tank.readings, range(row - 9, row + 1)) if row % 10 == 9 else []
+        driver.give(*bundle, now=tank.time[row])
+    assert list(driver.output.time[-60:]) == list(tank.time[340:])
+    assert not naming(driver.output, "stale")[-60:].any()
+
+
+def test_one_tag_with_a_fast_clock_blocks_nothing(live):
+    tank, driver = live
+    driver.give(Readings(tank.time[300] + 200, ("d",), [40.0]), now=tank.time[300] - 0.5)
+    for row in range(300, 320):
+        driver.give(tank.readings(row), now=tank.time[row])
+    assert list(driver.output.time[-15:]) == list(tank.time[305:320])
+
+
+def test_a_start_with_the_clock_behind_loses_nothing(live):
+    tank, driver = live
+    driver.restart()
+    for second in range(10):
+        driver.give(tank.lab(297, reported_at=None), now=START - 604_800 + second)
+    assert "ahead of this clock" in driver.view.prediction.reasons[0]
+    assert len(driver.engine.trend("y").time) == 300
+    assert driver.view.labs_learned == 31
+
+
+def test_a_scan_whose_tags_have_their_own_stamps_is_predicted_when_complete():
+    tank, tags = Tank.make(200, period=30), [*TAGS, *(f"x{i}" for i in range(36))]
+    scans = np.hstack([tank.x, np.random.default_rng(0).normal(size=(200, 36))])[:, ::-1]
+    time = (tank.time[:, None] - 0.002 * np.arange(40)[::-1]).ravel()
+    values = np.where(np.tile(np.eye(40), (200, 1)), scans.reshape(-1, 1), np.nan)
+    driver = Driver(tags)
+    output = driver.feed(time, values, tank.labs(10, every=3), tags[::-1])
+    assert list(output.time[-150:]) == list(tank.time[-150:])
+    assert np.abs(output.value[-40:] - tank.truth[-40:]).mean() < 0.25
 
 
 @pytest.mark.parametrize("step", [-7200, 7200])

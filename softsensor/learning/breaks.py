@@ -11,6 +11,7 @@ import numpy as np
 from softsensor.learning.process import Process
 from softsensor.learning.types import Array
 
+ODDS = 5.5  # the logarithm of how much likelier a break must make the labs
 HISTORY = 12  # labs that are needed before a break can be told from bad luck
 
 
@@ -33,21 +34,24 @@ class Breaks:
         return np.array(counts, float).T
 
 
-class Suspicion(NamedTuple):
-    log_odds: float  # of the labs with that break against without
+class Break(NamedTuple):
     labs_ago: int  # 2 if the last two labs came after it
     gains: bool
 
 
-def likeliest_break(process: Process, reach: int) -> Suspicion:
-    """Among the last `reach` labs, given all the labs before them."""
-    count = min(reach, len(process.y) - HISTORY)
+def likeliest_break(process: Process, reach: int, misses: Array) -> Break | None:
+    """Among the last `reach` labs, given all the labs before them.
+
+    `misses` are the sizes of past forecast errors, in sd.
+    """
+    count = min(reach, min(len(process.y), len(misses)) - HISTORY)
     if count < 2:
-        return Suspicion(-np.inf, 0, False)
+        return None
     earlier, innovations = np.split(process.whitened(process.y), [-count])
     # Errors are scored by Student's t, as wide and as heavy-tailed as this plant's have been.
-    scale = max(np.sqrt(np.mean(earlier[-30:] ** 2)), 1)
-    excess = np.mean(earlier**4) / (np.mean(earlier**2) ** 2 + 1e-30) - 3
+    usual = misses[:-count]
+    scale = max(np.sqrt(np.mean(earlier[-30:] ** 2)), np.sqrt(np.mean(usual**2)), 1)
+    excess = np.mean(usual**4) / (np.mean(usual**2) ** 2 + 1e-30) - 3
     freedom = 2 + 8 / max(excess, 0.4)
 
     def log_density(errors: Array) -> Array:
@@ -63,5 +67,7 @@ def likeliest_break(process: Process, reach: int) -> Suspicion:
     with_break = np.linalg.solve(factors, innovations)
     odds = log_density(with_break) - np.log(np.diagonal(factors, 0, 2, 3)).sum(axis=2)
     odds -= log_density(innovations)
+    odds[1] -= 1.5  # the simpler story is likelier
+    odds[1, -2:] = -np.inf  # and under four labs can say nothing of gains
     kind, first = np.unravel_index(odds.argmax(), odds.shape)
-    return Suspicion(float(odds.max()), count - int(first), bool(kind))
+    return Break(count - int(first), bool(kind)) if odds.max() > ODDS else None

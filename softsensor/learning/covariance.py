@@ -120,7 +120,7 @@ class Covariance:
         return slope
 
     def ahead(self, a: Points, b: Points, alpha: Array) -> tuple[Array, Array, Array]:
-        """k(a, b)·α, the part of it that time alone gives, and each row's distance from the nearest of `b`.
+        """k(a, b)·α, the part of it that time alone gives, and the distance to the nearest b.
 
         This is the hot path. It takes `a` to follow all of `b` in its drift and breaks, so that S
         is an outer product, B depends on `b` alone, and both fold into α.

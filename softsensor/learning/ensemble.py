@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from softsensor.learning.blend import MEMBERS, Blend, write_memo
-from softsensor.learning.breaks import Breaks
+from softsensor.learning.breaks import Breaks, likeliest_break
 from softsensor.learning.covariance import Points
 from softsensor.learning.gains import Gains
 from softsensor.learning.inputs import Inputs
@@ -16,6 +16,7 @@ from softsensor.learning.response import Response
 from softsensor.learning.timescale import Timescale, narrow
 from softsensor.learning.types import Array, Example, Forecast, Summary
 
+WATCHED = 10  # the newest labs, among which a break is looked for as they come
 LOST = 20.0  # a variance of the warped target at which extrapolation is trusted by half
 
 
@@ -72,7 +73,7 @@ class Ensemble:
         value = weights @ members
 
         variance += covariance.noise(seen[0], guide.warp.stretch(value))
-        # Halfway between the warp's slope here and its usual one: errors grow with the target, slowly.
+        # Errors grow with the target, but more slowly than the warp has it: so go halfway.
         variance /= guide.warp.slope(value) * guide.warp.usual_slope
         sd = np.sqrt(variance + 2 * weights @ (members - value) ** 2)
         effect, reach = self.gains.effect(x), self.blend.reach * sd
@@ -102,6 +103,9 @@ class Ensemble:
         self.uncertainty = self.uncertainty.after(process)
         weight = trust_in(process)[-1]
         self.regional.learn(points.z, process.labs[-1:], process.y[-1], weight, example.step)
+
+    def suspects_break(self) -> bool:
+        return likeliest_break(self.guide.process, WATCHED, self.blend.ratios) is not None
 
     def summary(self) -> Summary:
         return Summary(

@@ -46,6 +46,9 @@ class Level:
         self.values = [*self.values[1 - WINDOW :], example.value - self.gains.effect(x)[0]]
         self.since_step = 1 if example.step else self.since_step + 1
 
+    def suspects_break(self) -> bool:
+        return False
+
     def summary(self) -> Summary:
         importance, gain, delay = np.zeros((3, len(self.spec.inputs)))
         if self.gains:

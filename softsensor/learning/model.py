@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from softsensor.learning.blend import NORMAL_90
-from softsensor.learning.breaks import likeliest_break
 from softsensor.learning.ensemble import Ensemble
 from softsensor.learning.level import Level
 from softsensor.learning.packing import unpack
@@ -13,7 +12,6 @@ from softsensor.learning.timescale import narrow
 from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec, Summary
 
 BLOCK = 128  # rows at a time, so that the kernel matrices stay in the processor's cache
-BREAK_REACH, BREAK_ODDS = 8, 5.5  # labs that are watched for a break, and the log odds it needs
 
 
 class Model:
@@ -58,11 +56,7 @@ class Model:
         """Returns the lab's surprise."""
         surprise = self.surprise(example)
         self._state.learn(example)
-        self.changed = (
-            abs(surprise) > 1.5
-            and isinstance(self._state, Ensemble)
-            and likeliest_break(self._state.guide.process, BREAK_REACH).log_odds > BREAK_ODDS
-        )
+        self.changed = abs(surprise) > 1.5 and self._state.suspects_break()
         return surprise
 
     def summary(self) -> Summary:

@@ -15,9 +15,9 @@ class Timescale:
 
     @classmethod
     def choose(cls, period: float, interval: float) -> Self:
-        """At least 32 rows and two lab intervals, in at most seven octaves."""
-        unit = float(np.clip(max(period, interval / 64), LADDER[1], LADDER[-1] / 512))
-        return cls(unit, int(np.clip(np.round(np.log2(2 * interval / unit)), 5, 7)))
+        """At least 32 rows and about three lab intervals, in at most eight octaves."""
+        unit = float(np.clip(max(period, interval / 64), LADDER[1], LADDER[-1] / 1024))
+        return cls(unit, int(np.clip(np.round(np.log2(3 * interval / unit)), 5, 8)))
 
     def suits(self, other: Self) -> bool:
         """Near enough to keep, since a change of timescale discards the learnt relevance."""

@@ -22,7 +22,7 @@ from softsensor.learning.types import Array, Example, Job, Snapshot, Spec
 
 FORMAT = 2  # of a snapshot's arrays
 FIRST = 8  # labs before the first retrain
-BREAK_REACH, BREAK_ODDS = 24, 5.0  # labs that are searched for a break, and the log odds it needs
+SEARCHED = 24  # the newest labs, among which a retrain for drift looks for a break
 NOVEL = 1.5  # the distance from the nearest lab that is novel, over the labs' own spread
 
 
@@ -50,7 +50,7 @@ def fit(job: Job) -> Snapshot:
         table = Table.of(examples, parent.ages)
         labs = table.labs(parent.frame, parent.gains, parent.response.shares)
         if job.drifted:
-            _look_for_break(parent.guide, labs, table.time, breaks)
+            _look_for_break(parent, labs, table.time)
         z = labs.points.z
         points, _ = parent.regional.coordinates(z, parent.guide.features(z))
         examples = [examples[index] for index in retain(points)]
@@ -80,15 +80,15 @@ class Table:
         return Labs(points, self.value - gains.effect(self.x), self.noise, used)
 
 
-def _look_for_break(guide: KernelModel, labs: Labs, time: Array, breaks: Breaks) -> None:
-    recent = labs.sample(300)
+def _look_for_break(parent: Ensemble, labs: Labs, time: Array) -> None:
+    guide, recent = parent.guide, labs.sample(300)
     seen, covariance, warp = guide.see(recent.points), guide.process.covariance, guide.warp
     noise = (
         covariance.noise(seen, warp.stretch(recent.y)) + recent.noise * warp.slope(recent.y) ** 2
     )
-    suspicion = likeliest_break(Process.fit(covariance, seen, warp(recent.y), noise), BREAK_REACH)
-    if suspicion.log_odds > BREAK_ODDS:
-        breaks.add(time[-suspicion.labs_ago], gains=suspicion.gains)
+    process = Process.fit(covariance, seen, warp(recent.y), noise)
+    if found := likeliest_break(process, SEARCHED, parent.blend.ratios):
+        parent.frame.breaks.add(time[-found.labs_ago], gains=found.gains)
 
 
 def _train(

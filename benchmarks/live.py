@@ -183,6 +183,7 @@ def core_share(bench: Bench, daemon: Daemon, seconds: int) -> float:
         time.sleep(1 / len(names))
         share = (cpu_seconds(pid) - cpu) / (time.monotonic() - wall)
     assert daemon.metric("softsensor_predictions_published_total") >= seconds * len(names)
+    assert daemon.metric("softsensor_retraining") == 0, "the trained state did not fit"
     assert daemon.metric("softsensor_quality") < 2 * len(names), "every estimate is bad"
     return share
 

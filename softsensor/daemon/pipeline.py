@@ -11,7 +11,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import NamedTuple
 
 from softsensor.config import Config
 from softsensor.daemon.inbox import Inbox
@@ -24,7 +23,7 @@ from softsensor.engine import Engine, Fitted
 from softsensor.events import Command, Event, Lab, Predictions, UsageError
 from softsensor.store import Store
 from softsensor.views.process import ProcessStats
-from softsensor.wire import Decoder, encode_event, encode_predictions
+from softsensor.wire import encode_event, encode_predictions
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +38,6 @@ _SAVE_EVERY = 8  # seconds in which every sensor is saved, a share of them each 
 _FREE_SHARE, _FREE_BURST, _REST = 0.05, 0.02, 0.02
 
 
-class Legacy(NamedTuple):
-    """What outlasts a reload."""
-
-    decoder: Decoder
-    untold: deque[Event]
-
-
 class Pipeline:
     """Lasts as long as one config."""
 
@@ -56,16 +48,17 @@ class Pipeline:
         inbox: Inbox,
         link: Link,
         stats: ProcessStats,
-        legacy: Legacy | None = None,
+        previous: "Pipeline | None" = None,
     ) -> None:
         self.config, self.link = config, link
-        self.engine = Engine(config, store)
+        self.engine: Engine = Engine(config, store, previous.engine if previous else None)
         self._store, self._inbox, self._stats = store, inbox, stats
         self._labs_first = LabsFirst(inbox, link.labs, enabled=config.clock == "data")
         self._published = asyncio.Event()
         self._failure: Exception | None = None
-        self._intake = Intake(config, self.engine, store, stats, legacy.decoder if legacy else None)
-        self._untold = legacy.untold if legacy else deque[Event](maxlen=_MOST_UNTOLD)
+        decoder = previous._intake.decoder if previous else None
+        self._intake: Intake = Intake(config, self.engine, store, stats, decoder)
+        self._untold: deque[Event] = previous._untold if previous else deque(maxlen=_MOST_UNTOLD)
         # With `clock: data` predictions wait for the worker, so it must not starve.
         self._retrainer = Retrainer(self._fitted, self._lull, 10 if config.clock == "wall" else 1)
 
@@ -96,12 +89,6 @@ class Pipeline:
         with self._whole():
             self.engine.save(share)
             self._store.commit()
-
-    def retire(self) -> Legacy:
-        """Lets go of the engine, so that it and its successor are never in memory together."""
-        decoder = self._intake.decoder
-        del self.engine, self._intake, self._retrainer
-        return Legacy(decoder, self._untold)
 
     @contextmanager
     def _whole(self) -> Iterator[None]:

@@ -102,22 +102,18 @@ class Service:
             log.error("the new config is refused, and the old one stays: %s", error)
             systemd.notify("READY=1\nSTATUS=The new config was refused; running the old one")
             return
-        old = self._pipeline
-        if not Link.outlasts(old.config, config):
+        old = self.config
+        if not Link.outlasts(old, config):
             await self._end(self._link)
             self._link = Link(config, self._inbox, self.stats)
         await self._wind_up()
-        legacy = old.retire()
-        tidy_up()
-        self._pipeline = Pipeline(config, self.store, self._inbox, self._link, self.stats, legacy)
+        self._pipeline = Pipeline(
+            config, self.store, self._inbox, self._link, self.stats, self._pipeline
+        )
         tidy_up()
         self._start(self._link)
         self._start(self._pipeline)
-        self._link.publish(
-            bad_status(old.config, name)
-            for name in old.config.sensors
-            if name not in config.sensors
-        )
+        self._link.publish(bad_status(old, name) for name in old.sensors.keys() - config.sensors)
         self.stats.reload_failed = False
         self._announce("reloaded")
 

@@ -6,7 +6,7 @@ import msgspec
 from softsensor.cli.asking import config_argument, echo_table, number, printable, when
 from softsensor.config import Config
 from softsensor.daemon import control
-from softsensor.engine.view import Score, SensorView
+from softsensor.readouts import Score, SensorView
 
 
 @click.command()

@@ -13,8 +13,8 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from softsensor.engine.view import SensorView
 from softsensor.events import Command, FatalError, Lab, LabRecord, UsageError
+from softsensor.readouts import SensorView
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from softsensor.views.detail import Detail, current
 if TYPE_CHECKING:
     from softsensor.config import Config
     from softsensor.engine import Engine
-    from softsensor.engine.view import SensorView
+    from softsensor.readouts import SensorView
     from softsensor.store import Store
     from softsensor.views.process import ProcessStats
 

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from softsensor.config import Config
-from softsensor.engine.view import SensorView
+from softsensor.readouts import SensorView
 
 _ROWS_SHOWN = 36 * 60
 _LINE_EVERY = 3.0

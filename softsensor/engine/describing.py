@@ -7,7 +7,8 @@ import numpy as np
 
 from softsensor.engine.health import HEALTH
 from softsensor.engine.sensor import SoftSensor
-from softsensor.engine.view import (
+from softsensor.events import QUALITIES
+from softsensor.readouts import (
     ControlView,
     InputView,
     Latest,
@@ -16,7 +17,6 @@ from softsensor.engine.view import (
     TagView,
     Trend,
 )
-from softsensor.events import QUALITIES
 
 
 def view(sensor: SoftSensor) -> SensorView:

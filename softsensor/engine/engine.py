@@ -16,8 +16,8 @@ from softsensor.engine.ledger import FUTURE, Ledger
 from softsensor.engine.sensor import SoftSensor
 from softsensor.engine.standing import Logbook
 from softsensor.engine.step import Fitted, Step
-from softsensor.engine.view import Movement, SensorView, Trend
 from softsensor.events import Block, Command, Lab, Readings, RejectedError, UsageError, iso
+from softsensor.readouts import Movement, SensorView, Trend
 
 ANCIENT = 10 * 365 * 86400.0  # a stamp before 1980 comes from an unset clock or a wrong unit
 ROUND = 0.1  # seconds between looks at every sensor's timers
@@ -203,12 +203,16 @@ class Engine:
         """Rows that are waiting to be worked through."""
         return sum(sensor.intake.queued for sensor in self._sensors.values())
 
+    @_quietly()
     def save(self, share: float = 1.0) -> None:
         """Checkpoint this share of the sensors, in rotation. At 1 the checkpoints are exact."""
         self._saves_owed += share * len(self._sensors)
         while self._saves_owed > 1 - 1e-9:
             self._saves_owed -= 1
-            next(self._to_save).recorder.save(whole=share >= 1)
+            sensor = next(self._to_save)
+            if sensor.intake.queued:  # rows that were waiting for one to publish
+                sensor.advance(self._strays, sensor.book.now if self._wall_clock else None)
+            sensor.recorder.save(whole=share >= 1)
 
     def inputs(self, sensor: str) -> tuple[str, ...]:
         """The names under which the sensor's labs keep their bands."""

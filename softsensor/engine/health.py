@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from softsensor.config.sensors import Input, Sensor
 from softsensor.engine.columns import Mask, align, hold, quantiles
 from softsensor.engine.habits import Habits, Window
-from softsensor.engine.view import Health
 from softsensor.learning.types import Array, Arrays
+from softsensor.readouts import Health
 
 HEALTH: tuple[Health, ...] = get_args(Health)
 OK, MISSING, STALE, BAD_QUALITY, OUT_OF_RANGE, FROZEN, SPIKE = range(len(HEALTH))

@@ -7,8 +7,8 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from softsensor.engine.view import Score
 from softsensor.events import LabRecord
+from softsensor.readouts import Score
 
 WINDOW = 100  # labs in the rolling scores
 COMPARED = 30  # labs over which the estimate is held against the last lab

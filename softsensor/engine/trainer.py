@@ -97,7 +97,7 @@ class Trainer:
         if math.isnan(innovation) or not self.version:
             return False
         self._detector.update(min(max(innovation, -3.0), 3.0))
-        if drifted := self._detector.drift_detected or example.step:
+        if drifted := self._detector.drift_detected or self.model.changed or example.step:
             self._detector = _detector()
         return drifted
 

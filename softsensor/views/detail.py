@@ -3,8 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from softsensor.engine.view import Movement, SensorView, Trend
 from softsensor.events import Event, LabRecord
+from softsensor.readouts import Movement, SensorView, Trend
 
 
 class Detail(Struct):

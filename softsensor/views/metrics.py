@@ -12,8 +12,8 @@ from prometheus_client.core import HistogramMetricFamily as Histogram
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from softsensor.engine.view import Health, Latest, SensorView
 from softsensor.events import QUALITIES, Verdict
+from softsensor.readouts import Health, Latest, SensorView
 from softsensor.views.process import LATENCY_BOUNDS, ProcessStats
 
 HEALTH_CODES: dict[str, int] = {health: code for code, health in enumerate(get_args(Health))}

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from softsensor.engine.view import Trend
 from softsensor.events import Predictions
 from softsensor.learning.types import Array
+from softsensor.readouts import Trend
 
 POINTS = 12_000
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from softsensor.config import Config
-from softsensor.engine.view import SensorView, Trend
+from softsensor.readouts import SensorView, Trend
 from softsensor.views.process import ProcessStats
 
 ASSETS = Path(__file__).with_name("assets")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from softsensor.engine.view import TagView
+from softsensor.readouts import TagView
 from softsensor.views.detail import current
 from softsensor.views.metrics import render
 from tests.support import require

@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from softsensor.engine.view import InputView, Movement, TagView
 from softsensor.events import Event
+from softsensor.readouts import InputView, Movement, TagView
 from tests.support import free_port
 from tests.views.samples import (
     HOSTILE,

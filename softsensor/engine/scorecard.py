@@ -3,7 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice, pairwise
+from itertools import islice
+from operator import sub
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Scorecard:
         self.missing_badly = False  # a run of large errors
         self.resolution = 0.0  # the labs' last decimal place, while they take only a few values
         self.unmeasured: tuple[float, float] | None = None  # where most labs say only "in here"
+        self._times: deque[float] = deque(maxlen=WINDOW)
+        self._delays: deque[float] = deque(maxlen=WINDOW)
         self._judged: deque[LabRecord] = deque(maxlen=WINDOW)
         self._squares: deque[tuple[float, float]] = deque(maxlen=COMPARED)
         self._misses: deque[float] = deque([0.0] * 4, maxlen=4)  # in half-widths of the interval
@@ -38,6 +41,8 @@ class Scorecard:
 
     def _add(self, record: LabRecord) -> None:
         self.records.append(record)
+        self._times.append(record.sampled_at)
+        self._delays.append(max(record.reported_at - record.sampled_at, 0))
         if self.newest is None or record.sampled_at >= self.newest.sampled_at:
             self.newest = record
         value, estimate, last = record.lab.value, record.estimate, record.last_lab
@@ -60,10 +65,10 @@ class Scorecard:
         values = {record.lab.value for record in islice(reversed(self.records), 20)}
         decimals = (len(f"{value:.9f}".rstrip("0").partition(".")[2]) for value in values)
         self.resolution = 10.0 ** -max(decimals) if 0 < len(values) <= 5 else 0.0
-        times = sorted({record.sampled_at for record in self.records})
+        times = sorted(set(self._times))
         if len(times) > 1:
-            gaps = sorted(later - time for time, later in pairwise(times))
-            delays = sorted(max(r.reported_at - r.sampled_at, 0) for r in self.records)
+            gaps = sorted(map(sub, times[1:], times))
+            delays = sorted(self._delays)
             self.interval = gaps[len(gaps) // 2]
             usual = max(5 * self.interval, 2 * gaps[int(0.9 * len(gaps))])
             self.patience = usual + delays[int(0.75 * len(delays))]

@@ -11,6 +11,7 @@ gains jump and drift, and a smooth and a locally linear part that drift too.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -88,17 +89,18 @@ class Covariance:
     metric: Array  # v
     values: Array  # of the Sizes
 
-    @property
+    @cached_property
     def sizes(self) -> Sizes:
         return Sizes(*self.values.tolist())
 
     def terms(self, a: Points, b: Points, precision: Precision = np.float64) -> Terms:
         s = self.sizes
-        linear, distance = self._by_inputs(a.z, b.z, precision)
-        smooth, decay = _matern(distance)
+        za, zb = a.z.astype(precision, copy=False), b.z.astype(precision, copy=False)
+        linear, squares = self.by_inputs(za, zb, self.norms(zb))
+        smooth, decay = matern(squares)
         gaps = np.abs(a.time[:, None] - b.time).astype(precision, copy=False)
-        slow = _fade(gaps / s.slow_time)
-        fast, swing, k = self._passing(a, b, gaps)
+        slow = fade(gaps / s.slow_time)
+        fast, swing, k = self.passing(a, b, gaps)
         breaks = np.zeros((2, 1, 1), precision)
         if a.eras.any():
             breaks = np.minimum(a.eras.T[:, :, None], b.eras.T[:, None], dtype=precision)
@@ -119,39 +121,6 @@ class Covariance:
         slope *= -1.5 * terms.decay
         return slope
 
-    def ahead(self, a: Points, b: Points, alpha: Array) -> tuple[Array, Array, Array]:
-        """k(a, b)·α, the part of it that time alone gives, and the distance to the nearest b.
-
-        This is the hot path. It takes `a` to follow all of `b` in its drift and breaks, so that S
-        is an outer product, B depends on `b` alone, and both fold into α.
-        """
-        s, newest = self.sizes, b.time.max()
-        age = newest - b.time
-        parts = np.array([alpha, alpha * _fade(age / s.slow_time), alpha * b.eras[:, 1]]).T
-        amounts = (
-            [[s.smooth, 0], [0, s.smooth_drift], [0, 0]],
-            [[s.local, 0], [0, s.local_drift], [0, 0]],
-            [[1, 0], [0, s.gain_drift], [s.gain_break, 0]],
-        )
-        on_smooth, on_local, on_linear = (parts @ np.array(amounts)).astype(np.float32)
-
-        linear, distance = self._by_inputs(a.z, b.z, np.float32)
-        nearest = np.sqrt(np.abs(distance.min(axis=1), dtype=float) / 3)
-        smooth, _ = _matern(distance)
-        sums = smooth @ on_smooth + linear @ on_linear
-        linear *= smooth
-        sums += linear @ on_local
-        drift = _fade(np.maximum(a.time - newest, 0) / s.slow_time)
-
-        near = age < 10 * max(s.fast_time, s.swing_time / 3, OUTAGE_TIME * a.doubt.any())
-        recent = b.seen_as(b.z[:, :0])[near]
-        gaps = np.abs(a.time[:, None] - recent.time).astype(np.float32)
-        offset = (
-            self._passing(a, recent, gaps)[2] @ alpha[near] + s.slow * parts[:, 1].sum() * drift
-        )
-        level = alpha @ (1 + s.level_break * b.eras[:, 0])
-        return level + offset + sums[:, 0] + drift * sums[:, 1], offset, nearest
-
     def prior_variance(self, a: Points) -> Array:
         s = self.sizes
         gains = 1 + s.gain_drift + s.local + s.local_drift + s.gain_break * a.eras[:, 1]
@@ -171,32 +140,33 @@ class Covariance:
         noise = s.noise + s.noise_by_inputs * self.leverage(a) + s.noise_by_warp * stretch
         return noise + JITTER * self.prior_variance(a)
 
-    def _by_inputs(self, a: Single, b: Single, precision: Precision) -> tuple[Matrix, Matrix]:
-        """L, and 3·distance²."""
-        za, zb = a.astype(precision, copy=False), b.astype(precision, copy=False)
-        metric = (3 * self.metric).astype(precision)
-        linear = (za * self.weights.astype(precision)) @ zb.T
-        distance = (za * (-2 * metric)) @ zb.T
-        distance += ((za * za) @ metric)[:, None]
-        distance += (zb * zb) @ metric
-        return linear, distance
+    def norms(self, z: Matrix) -> Matrix:
+        norms: Matrix = (z * z) @ (3 * self.metric).astype(z.dtype)
+        return norms
 
-    def _passing(self, a: Points, b: Points, gaps: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    def by_inputs(self, a: Matrix, b: Matrix, norms: Matrix) -> tuple[Matrix, Matrix]:
+        """L, and 3·distance², given the `norms` of b."""
+        linear = (a * self.weights.astype(a.dtype)) @ b.T
+        squares = (a * (-6 * self.metric).astype(a.dtype)) @ b.T
+        squares += self.norms(a)[:, None]
+        squares += norms
+        return linear, squares
+
+    def passing(self, a: Points, b: Points, gaps: Matrix) -> tuple[Matrix, Matrix, Matrix]:
         """F, G, and the sum of all offsets that soon pass."""
         s = self.sizes
-        fast = _fade(gaps / s.fast_time)
-        swing = _fade(np.square(gaps / s.swing_time)) if s.swing else np.zeros_like(gaps)
+        fast = fade(gaps / s.fast_time)
+        swing = fade(np.square(gaps / s.swing_time)) if s.swing else np.zeros((1, 1), gaps.dtype)
         if a.batch.any() or b.batch.any():
             same = a.batch[:, None] == b.batch
-            fast *= same
-            swing *= same
+            fast, swing = fast * same, swing * same
         total = s.fast * fast + s.swing * swing
         if a.doubt.any():
-            total += OUTAGE_SIZE * np.sqrt(np.outer(a.doubt, b.doubt)) * _fade(gaps / OUTAGE_TIME)
+            total += OUTAGE_SIZE * np.sqrt(np.outer(a.doubt, b.doubt)) * fade(gaps / OUTAGE_TIME)
         return fast, swing, total
 
 
-def _matern(squares: Matrix) -> tuple[Matrix, Matrix]:
+def matern(squares: Matrix) -> tuple[Matrix, Matrix]:
     """R = (1 + d)·exp(−d), in place of d², and exp(−d)."""
     smooth = np.sqrt(squares.clip(0, 900, out=squares), out=squares)
     decay = np.negative(smooth)
@@ -206,7 +176,7 @@ def _matern(squares: Matrix) -> tuple[Matrix, Matrix]:
     return smooth, decay
 
 
-def _fade(x: Matrix) -> Matrix:
+def fade(x: Matrix) -> Matrix:
     """exp(−x), stopping short of subnormal numbers, which are very slow."""
     faded: Matrix = np.exp(-np.minimum(x, 25))
     return faded

@@ -62,10 +62,10 @@ class Ensemble:
         variance = self.uncertainty.variance(covariance, seen[0])
         trust = 1 / (1 + (variance / LOST) ** 2)
 
-        beliefs = [k.process.predict(view) for k, view in zip(self.kernels, seen, strict=True)]
+        means = [kernel.process.mean(view) for kernel, view in zip(self.kernels, seen, strict=True)]
         answers = [
-            kernel.unwarp(mean, offset, trust, points.doubt)
-            for kernel, (mean, offset, _) in zip(self.kernels, beliefs, strict=True)
+            kernel.unwarp(mean.value, mean.offset, trust, points.doubt)
+            for kernel, mean in zip(self.kernels, means, strict=True)
         ]
         answers.append(guide.unwarp(*self.regional.predict(points.z, seen[0]), trust, points.doubt))
         members, offsets = (np.vstack(part) for part in zip(*answers, strict=True))
@@ -83,7 +83,7 @@ class Ensemble:
             value - reach,
             value + reach,
             offset=weights @ offsets,
-            novelty=beliefs[1][2] / self.familiar,
+            novelty=means[1].distance / self.familiar,
             memo=write_memo(value, sd, members + effect),
         )
 

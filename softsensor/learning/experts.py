@@ -16,7 +16,7 @@ from softsensor.learning.types import Array, Indices, Single
 HIDDEN = 10  # the most hidden units
 STEPS = 40  # of gradient descent on the hidden layer
 RIDGE = 0.3
-SHARPNESS = 3.0  # weight ∝ (gate · recent error)^−SHARPNESS
+SHARPNESS = 2.0  # weight ∝ (gate · recent error)^−SHARPNESS
 MEMORY = 0.95  # of the recent error, per lab
 GATE_RATE = 0.05
 SMALL = 0.05  # errors well below this are all equally good

@@ -95,9 +95,11 @@ class Inputs:
 
 def _standardise(x: Array, centre: Array, scale: Array) -> Single:
     with np.errstate(over="ignore", invalid="ignore"):
-        z = (x - centre) * scale
-    z[:, :, scale == 0] = 0
-    return np.clip(z, -FAR, FAR, out=z).astype(np.float32)
+        z = x - centre
+        z *= scale
+        single = z.astype(np.float32)
+    single[:, :, scale == 0] = 0
+    return single.clip(-FAR, FAR, out=single)
 
 
 def _tame(z: Array) -> Array:
@@ -120,9 +122,8 @@ def _moments(time: Array, z: Single, missing: Mask) -> tuple[Single, Single, Sin
     # James-Stein: keep a cycle only as far as it explains more than chance would.
     explained = np.sum((waves @ cycle) ** 2, axis=0)
     cycle *= np.maximum(1 - 12 * flat.var(axis=0) / (explained + 1e-12), 0)
-    flat -= waves @ cycle
+    sample = flat - waves @ cycle
 
-    sample = flat
     rank = max(min(FACTORS, len(sample) // 6, inputs), 1)
     _, scores = eigh(sample @ sample.T, subset_by_index=(len(sample) - rank, len(sample) - 1))
     loadings = sample.T @ scores

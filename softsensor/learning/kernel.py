@@ -13,7 +13,7 @@ from softsensor.learning.labs import Labs
 from softsensor.learning.process import Process, distrust
 from softsensor.learning.relevance import Beliefs, Evidence, Prior
 from softsensor.learning.timescale import Timescale
-from softsensor.learning.types import Array
+from softsensor.learning.types import Array, Indices, Single
 
 OUTLIER = 2.5  # standard deviations of a left-out residual beyond which a lab counts for less
 BUDGET = 6  # evaluations of the evidence in a retrain; three times as many from a cold start
@@ -29,7 +29,7 @@ class Style:
     shift: float  # of the warp
     labs: int = 350  # the most that it keeps
     evidence: int = 200  # the most that relevance is learnt from
-    features: int = 64  # the most that it keeps
+    features: int = 48  # the most that it keeps, unless there are more inputs than that
 
 
 _SUPPLE = Sizes(smooth=15, smooth_drift=0.2, local=2, local_drift=0.6)
@@ -45,7 +45,7 @@ FLEXIBLE = Style(
     shift=0.3,
     labs=500,
     evidence=256,
-    features=96,
+    features=64,
 )
 CAUTIOUS = Style(
     Beliefs(curved=0.3, sizes=_STIFF, sizes_sd=1.5, input_sd=1.4, recency=0),
@@ -89,10 +89,8 @@ class KernelModel:
         prior = Prior(style.beliefs, np.arange(len(features.filters)) % len(filters), labs.used)
         theta = _learn_relevance(prior, _evidence(labs.sample(style.evidence), warp), start)
 
-        full = prior.covariance(theta)
-        shares = _shares(full)
-        chosen = np.argsort(-shares)[: np.clip(np.count_nonzero(shares), 1, style.features)]
-        covariance = Covariance(full.weights[chosen], full.metric[chosen], full.values)
+        limit = np.clip(labs.used.sum(), style.features, 2 * style.features).astype(int)
+        chosen, covariance = _thin(prior.covariance(theta), labs.points.z, len(labs.used), limit)
         known = _evidence(labs, warp)
         points = known.points.seen_as(known.points.z.take(chosen, axis=1))
         noise = known.noise + covariance.noise(points, known.stretch)
@@ -124,7 +122,7 @@ class KernelModel:
     def slopes(self, points: Points) -> Array:
         """[point, band, input]: the target's change per standardised band."""
         seen = self.see(points)
-        value = self.warp.mean(self.process.predict(seen)[0], self.variance)
+        value = self.warp.mean(self.process.mean(seen).value, self.variance)
         slopes = self.process.slopes(seen) / self.warp.slope(value)[:, None]
         return self.features.pull_back(points.z, slopes)
 
@@ -142,6 +140,27 @@ def _learn_relevance(prior: Prior, labs: Evidence, start: Array | None) -> Array
     noise = labs.noise + covariance.noise(labs.points, labs.stretch)
     extra = distrust(covariance.terms(labs.points, labs.points).k, noise, labs.y, OUTLIER)
     return relevance.learn(prior, start, replace(labs, noise=labs.noise + extra), BUDGET)
+
+
+def _thin(full: Covariance, z: Single, inputs: int, limit: int) -> tuple[Indices, Covariance]:
+    """The features to keep, and their covariance.
+
+    One input's features are much alike. So its best stands for the whole input, the others count
+    for what they add to that one, and those that are kept share the weight of those that are not.
+    """
+    moves = (z - z.mean(axis=0)).reshape(len(z), -1, inputs)
+    variances = np.mean(moves**2, axis=0)
+    shares = _shares(full).reshape(variances.shape) * variances
+    best = shares.argmax(axis=0), np.arange(inputs)
+    common = np.mean(moves * moves[:, *best][:, None], axis=0)
+    claims = shares * (1.02 - common**2 / (variances * variances[best] + 1e-20))
+    claims[best] = shares.sum(axis=0)
+    chosen = np.argsort(-claims, axis=None)[: np.clip(np.count_nonzero(claims), 1, limit)]
+    owner = chosen % inputs
+    boost = claims[best][owner] / (np.bincount(owner, shares.ravel()[chosen])[owner] + 1e-300)
+    return chosen, Covariance(
+        full.weights[chosen] * boost, full.metric[chosen] * boost, full.values
+    )
 
 
 def _shares(covariance: Covariance) -> Array:

@@ -12,6 +12,7 @@ from softsensor.learning.types import Array
 
 # Time constants in lab intervals, and the offset's variance over the noise's.
 _TAU, _SIZE = (grid.ravel() for grid in np.meshgrid([1.0, 3, 10, 40, 400], [0.02, 0.3, 1, 3, 10]))
+_SLOW = _TAU >= 10
 MEMORY = 0.99
 OUTLIER = 3.0
 
@@ -53,5 +54,5 @@ class Offset:
     def _fading(self, time: Array, batch: Array) -> Array:
         gap = np.maximum(time - self.time, 0)[:, None]
         fading: Array = np.exp(np.maximum(gap / -_TAU, -50))
-        fading[np.ix_(batch != self.batch, _TAU < 10)] = 0  # a fast offset belongs to its batch
+        fading *= (batch == self.batch)[:, None] | _SLOW  # a fast offset belongs to its batch
         return fading

@@ -1,6 +1,7 @@
 """A Gaussian process that learns one lab at a time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.linalg.blas import stpmv
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from softsensor.learning.covariance import Covariance, Matrix, Points
+from softsensor.learning.mean import Mean
 from softsensor.learning.types import Array, Indices, Single
 
 CAPACITY = 700  # labs; reached only when retrains fail
@@ -53,9 +55,9 @@ class Process:
         packed = whitener[np.tri(len(y), dtype=bool)].astype(np.float32)
         return cls(covariance, labs, y, noise, packed, whitener @ y @ whitener)
 
-    def predict(self, points: Points) -> tuple[Array, Array, Array]:
-        """The mean, its offset, and the distance from the nearest lab."""
-        return self.covariance.ahead(points, self.labs, self.alpha)
+    @cached_property
+    def mean(self) -> Mean:
+        return Mean(self.covariance, self.labs, self.alpha)
 
     def learn(self, point: Points, y: float, noise: float) -> None:
         if len(self.y) >= CAPACITY:
@@ -76,6 +78,7 @@ class Process:
         self.alpha = np.append(self.alpha, 0.0) + row * (innovation / variance)
         self.labs += point
         self.y, self.noise = np.append(self.y, y), np.append(self.noise, noise + extra)
+        vars(self).pop("mean", None)
 
     def whitened(self, values: Matrix) -> Array:
         """W·values. For the labs' own values these are the standardised one-step innovations."""

@@ -17,8 +17,8 @@ from softsensor.learning.offset import Offset
 from softsensor.learning.process import Process
 from softsensor.learning.types import Array, Indices, Single, Spec
 
-SLOPES, COMPONENTS = 6, 8
-GENERATION, POOL = 3, 12
+SLOPES, COMPONENTS = 8, 16
+GENERATION, POOL = 6, 12
 WARM_UP = 40  # labs that the offsets see after a retrain
 
 
@@ -133,4 +133,4 @@ def _up_to_date(process: Process) -> tuple[Points, Array]:
     eras = np.broadcast_to(labs.eras.max(axis=0), labs.eras.shape)
     present = replace(labs, time=now, batch=np.full(len(labs), np.nan), eras=eras, doubt=0 * now)
     residuals = process.noise * process.alpha
-    return present, process.predict(present)[0] + residuals
+    return present, process.mean(present).value + residuals

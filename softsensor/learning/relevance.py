@@ -145,14 +145,14 @@ def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tu
     by_metric = 2 * (pull.sum(axis=0) @ z**2 - np.einsum("nf,nf->f", pull @ z, z))
 
     linear, smooth, aged = g * terms.linear, g * terms.smooth, g * terms.gaps
-    local, slow_aged = linear * terms.smooth, terms.slow * terms.gaps
+    local, swung, slow_aged = linear * terms.smooth, g * terms.swing, terms.slow * terms.gaps
     drifting = (g, s.slow), (linear, s.gain_drift), (smooth, s.smooth_drift), (local, s.local_drift)
     by_sizes = Sizes(
         smooth=smooth.sum(),
         smooth_drift=np.vdot(smooth, terms.slow),
         local=local.sum(),
         local_drift=np.vdot(local, terms.slow),
-        swing=np.vdot(g, terms.swing),
+        swing=swung.sum(),
         noise_by_inputs=np.trace(linear),
         noise_by_warp=own @ labs.stretch,
         noise=own.sum() * (1 - LEAST_NOISE / s.noise),
@@ -161,7 +161,7 @@ def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tu
         slow=np.vdot(g, terms.slow),
         level_break=np.sum(g * terms.breaks[0]),
         gain_break=np.sum(linear * terms.breaks[1]),
-        swing_time=2 * s.swing * np.vdot(aged * terms.gaps, terms.swing) / s.swing_time**3,
+        swing_time=2 * s.swing * np.vdot(swung * terms.gaps, terms.gaps) / s.swing_time**3,
         fast_time=s.fast * np.vdot(aged, terms.fast) / s.fast_time**2,
         slow_time=sum(size * np.vdot(part, slow_aged) for part, size in drifting) / s.slow_time**2,
     )

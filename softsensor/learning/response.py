@@ -30,9 +30,8 @@ class Response:
 
         impulse = slopes.mean(axis=0) * scale
         impulse[:, gains.inputs] = gains.mix * gains.gain
-        effect[gains.inputs] = np.abs(gains.gain) * np.nan_to_num(
-            x[:, 0, gains.inputs] - gains.centre
-        ).std(axis=0)
+        manipulated = np.nan_to_num(x[:, 0, gains.inputs] - gains.centre)
+        effect[gains.inputs] = np.abs(gains.gain) * manipulated.std(axis=0)
         steps = np.cumsum(impulse, axis=0)
         delay = np.array([_half_time(step, ages) for step in steps.T])
         return cls(_normalised(effect**2), steps[-1], delay, shares)

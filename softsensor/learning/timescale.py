@@ -7,6 +7,8 @@ import numpy as np
 
 from softsensor.learning.types import LADDER, Array
 
+_WIDTHS = np.diff(LADDER, prepend=-1.0)
+
 
 @dataclass
 class Timescale:
@@ -56,8 +58,9 @@ def narrow(bands: Array, ages: Array) -> Array:
     """Merge [..., band, input] on the LADDER into the bands of `ages`, skipping what is missing."""
     edges = np.searchsorted(LADDER, ages)
     bands = bands[..., : edges[-1] + 1, :]
-    widths = np.diff(LADDER[: edges[-1] + 1], prepend=-1.0)[:, None] * np.isfinite(bands)
-    starts = np.concatenate([[0], edges[:-1] + 1])
-    totals = np.add.reduceat(np.where(widths > 0, bands, 0.0) * widths, starts, axis=-2)
-    covered = np.add.reduceat(widths, starts, axis=-2)
-    return totals / np.where(covered > 0, covered, np.nan)
+    rungs = np.arange(edges[-1] + 1)
+    widths = _WIDTHS[rungs] * (edges.searchsorted(rungs) == np.arange(len(ages))[:, None])
+    known = np.isfinite(bands)
+    covered = widths @ known.astype(float)
+    merged: Array = widths @ np.where(known, bands, 0.0) / np.where(covered > 0, covered, np.nan)
+    return merged

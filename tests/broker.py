@@ -10,6 +10,7 @@ import sys
 import urllib.request
 
 import paho.mqtt.client as paho
+import psutil
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -127,6 +128,14 @@ class Client:
 
     def events(self, sensor="+"):
         return [json.loads(each) for each in self.payloads(f"softsensor/{sensor}/event")]
+
+
+def has_ended(process):
+    """For a psutil.Process, which as an orphan may never be reaped."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Daemon:

@@ -4,6 +4,7 @@ The worker and the operator's commands import parts of this package, so it loads
 """
 
 import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 def serve(source: "Path | Config") -> None:
     """Runs until SIGTERM or SIGINT. Given a path, it reads the file again at each SIGHUP."""
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # an early reload must not end the process
+    # Until the service takes the signals over, there is nothing to reload and nothing to save.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     save_memory()
     from softsensor.daemon.service import run
 

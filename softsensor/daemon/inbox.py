@@ -7,7 +7,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from softsensor.daemon.mqtt import Message, weight
+from softsensor.daemon.stream import Message, weight
 from softsensor.views.process import ProcessStats
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import logging
 
 from softsensor.config import Config
-from softsensor.daemon.mqtt import Message
+from softsensor.daemon.stream import Message
 from softsensor.engine import Engine
 from softsensor.events import FatalError, RejectedError
 from softsensor.store import Store

@@ -32,8 +32,8 @@ class Link:
             client_id,
             [feed.topic for feed in config.measurements],
             inbox.add_measurements,
-            will=(self.presence, b"offline", True),
-            on_up=lambda session: session.publish([(self.presence, b"online")], retain=True),
+            will=(self.presence, b"offline"),
+            greeting=(self.presence, b"online"),
             on_down=inbox.add_gap,
             stats=stats.measurements,
         )
@@ -54,7 +54,7 @@ class Link:
                 settings,
                 f"{name} (last will)",
                 f"{client_id}-will{number}",
-                will=(*bad_status(config, name), False),
+                will=bad_status(config, name),
             )
             for number, name in enumerate(_controlled(config))
         ]

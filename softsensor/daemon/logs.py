@@ -12,6 +12,11 @@ _LONGEST = 1000  # characters
 _PRIORITIES = {logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}  # as syslog numbers them
 
 
+def printable(text: str) -> str:
+    """Text that came over MQTT must not start a line or steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 class RateLimit(logging.Filter):
     """Limits warnings and errors by the line that logs them.
 
@@ -43,9 +48,7 @@ class Lines(logging.Formatter):
         self._journal = journal
 
     def format(self, record: logging.LogRecord) -> str:
-        # Messages quote topics and payloads, which must not start a line or steer a terminal.
-        message = record.getMessage()[:_LONGEST]
-        lines = ["".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)]
+        lines = [printable(record.getMessage()[:_LONGEST])]
         if withheld := vars(record).get("withheld"):
             lines[0] += f" (and {withheld} more like it)"
         if record.exc_info:

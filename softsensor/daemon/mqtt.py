@@ -1,6 +1,7 @@
 """A connection to the broker that keeps coming back, and a one-off listener."""
 
 import asyncio
+import contextlib
 import logging
 import random
 import secrets
@@ -8,14 +9,13 @@ import ssl
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from softsensor.config.network import Mqtt
-from softsensor.daemon.session import Session, VersionError
-from softsensor.daemon.stream import Message
+from softsensor.daemon.session import DialectError, Session
+from softsensor.daemon.stream import Message, weight
 from softsensor.events import FatalError, UsageError
 from softsensor.views.process import ConnectionStats
-
-__all__ = ["Connection", "Message", "listen"]
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,8 @@ class Connection:
     deliver: Callable[[list[Message]], None] = lambda _: None
     persistent: bool = False  # QoS 1, in a session that the broker keeps while we are away
     former_topics: Sequence[str] = ()  # which that session may still hold
-    will: tuple[str, bytes, bool] | None = None  # topic, payload, retained
+    will: tuple[str, bytes] | None = None
+    greeting: tuple[str, bytes] | None = None  # with one, both are retained if the broker allows
     on_up: Callable[[Session], None] = lambda _: None
     on_down: Callable[[], None] = lambda: None
     stats: ConnectionStats = field(default_factory=ConnectionStats)
@@ -68,20 +69,23 @@ class Connection:
             await asyncio.sleep(wait * random.uniform(0.5, 1))
 
     async def open(self) -> Session:
-        if self.settings.protocol != "auto":
-            return await self._open(version5=self.settings.protocol != "3.1.1")
-        try:
-            return await self._open(version5=True)
-        except VersionError:
-            return await self._open(version5=False)
+        """Asks for less each time, since a broker may refuse by just hanging up."""
+        protocol = self.settings.protocol
+        versions = (True, False) if protocol == "auto" else (protocol != "3.1.1",)
+        *preferred, last = product((True, False) if self.greeting else (False,), versions)
+        for dialect in preferred:
+            with contextlib.suppress(DialectError):
+                return await self._open(*dialect)
+        return await self._open(*last)
 
-    async def _open(self, *, version5: bool) -> Session:
+    async def _open(self, retaining: bool, version5: bool) -> Session:
         session = Session(
             self.settings,
             self.client_id,
             self.deliver,
             version5=version5,
             persistent=self.persistent,
+            retaining=retaining,
         )
         await session.open(self.will)
         return session
@@ -92,6 +96,10 @@ class Connection:
         try:
             self.stats.subscribed = await self._subscribe(session)
             log.info("%s: connected to %s as %s", self.name, self.settings.address, self.client_id)
+            if self.greeting:
+                session.publish([self.greeting], retain=session.retaining)
+                if not session.retaining:
+                    self._warn("the broker retains nothing, so %s is not kept", self.greeting[0])
             self.on_up(session)
             await session.keep_alive()
         finally:
@@ -99,7 +107,7 @@ class Connection:
             self.stats.connected = self.stats.subscribed = False
             self.on_down()
             if self.will:  # the broker discards a will at a goodbye
-                session.publish([self.will[:2]], retain=self.will[2])
+                session.publish([self.will], retain=session.retaining)
             await session.leave()
 
     async def _subscribe(self, session: Session) -> bool:
@@ -152,8 +160,3 @@ def listen(settings: Mqtt, topics: Sequence[str], seconds: float) -> list[Messag
     except OSError as error:
         raise FatalError(f"cannot listen to {settings.address}: {_cause(error)}") from None
     return heard
-
-
-def weight(messages: list[Message]) -> int:
-    """About how many bytes of memory the messages take."""
-    return sum([len(each.topic) + len(each.payload) for each in messages]) + 160 * len(messages)

@@ -7,7 +7,6 @@ import pwd
 import secrets
 import socket
 import struct
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -28,9 +27,8 @@ _BACKUP = ".backup-*.tmp"  # a copy on its way to the operator
 
 
 class Operations:
-    def __init__(self, pipeline: Callable[[], Pipeline], store: Store, stats: ProcessStats) -> None:
-        self._pipeline = pipeline  # a reload replaces it
-        self._store, self._stats = store, stats
+    def __init__(self, pipeline: Pipeline, store: Store, stats: ProcessStats) -> None:
+        self._pipeline, self._store, self._stats = pipeline, store, stats
 
     async def listen(self, state_dir: Path) -> asyncio.Server:
         """The caller holds the store's lock, so a socket that is already there is a dead one."""
@@ -70,7 +68,7 @@ class Operations:
             return control.Answer(failure=str(error) or repr(error))
 
     def _perform(self, request: control.Request, user: str) -> object:
-        pipeline = self._pipeline()
+        pipeline = self._pipeline
         match request:
             case control.AskStatus(sensor):
                 names = [self._known(sensor)] if sensor else pipeline.config.sensors
@@ -120,7 +118,7 @@ class Operations:
                 sampled_at=lab.sampled_at or old.sampled_at,
                 sampled_from=lab.sampled_from or old.sampled_from,
             )
-        self._pipeline().enter(lab, user)
+        self._pipeline.enter(lab, user)
         log.info("%s ordered lab %s for %s: %s", user, action, lab.sensor, _name(lab))
         return [record for record in self._versions(lab) if not record.lab.withdrawn][-1]
 
@@ -132,8 +130,7 @@ class Operations:
         return records
 
     def _back_up(self, user: str) -> str:
-        pipeline = self._pipeline()
-        path = pipeline.config.state_dir / _BACKUP.replace("*", secrets.token_hex(4))
+        path = self._pipeline.config.state_dir / _BACKUP.replace("*", secrets.token_hex(4))
         try:
             self._store.backup(path)
         except BaseException:
@@ -143,7 +140,7 @@ class Operations:
         return path.name
 
     def _known(self, sensor: str) -> str:
-        sensors = self._pipeline().config.sensors
+        sensors = self._pipeline.config.sensors
         if sensor in sensors:
             return sensor
         near = nearest(sensor, sensors)

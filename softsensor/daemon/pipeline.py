@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 
@@ -17,13 +17,15 @@ from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.intake import Intake
 from softsensor.daemon.link import Link
 from softsensor.daemon.ordering import LabsFirst
+from softsensor.daemon.pacing import Allowance
 from softsensor.daemon.retraining import Retrainer
 from softsensor.daemon.systemd import Watchdog
+from softsensor.daemon.thrift import tidy_up
 from softsensor.engine import Engine, Fitted
 from softsensor.events import Command, Event, Lab, Predictions, UsageError
 from softsensor.store import Store
 from softsensor.views.process import ProcessStats
-from softsensor.wire import encode_event, encode_predictions
+from softsensor.wire import Decoder, encode_event, encode_predictions
 
 log = logging.getLogger(__name__)
 
@@ -32,35 +34,36 @@ _LONGEST_INTAKE = 0.02  # of one turn, so that the sockets and HTTP get theirs
 _MOST_ROWS = 2000  # inside an engine that waits for a retrain; further ones wait in the inbox
 _MOST_UNTOLD = 1000  # events kept for the broker while it is away; the store has them all
 _SAVE_EVERY = 8  # seconds in which every sensor is saved, a share of them each second
-
-# A turn costs much the same for one row as for fifty. So once turns have used up their share of
-# the processor, the socket is left to fill for a moment between them.
-_FREE_SHARE, _FREE_BURST, _REST = 0.05, 0.02, 0.02
+_REST = 0.02  # seconds for which a busy daemon leaves the socket to fill
 
 
 class Pipeline:
-    """Lasts as long as one config."""
-
     def __init__(
-        self,
-        config: Config,
-        store: Store,
-        inbox: Inbox,
-        link: Link,
-        stats: ProcessStats,
-        previous: "Pipeline | None" = None,
+        self, config: Config, store: Store, inbox: Inbox, link: Link, stats: ProcessStats
     ) -> None:
-        self.config, self.link = config, link
-        self.engine: Engine = Engine(config, store, previous.engine if previous else None)
         self._store, self._inbox, self._stats = store, inbox, stats
-        self._labs_first = LabsFirst(inbox, link.labs, enabled=config.clock == "data")
+        self._untold: deque[Event] = deque(maxlen=_MOST_UNTOLD)
         self._published = asyncio.Event()
         self._failure: Exception | None = None
-        decoder = previous._intake.decoder if previous else None
-        self._intake: Intake = Intake(config, self.engine, store, stats, decoder)
-        self._untold: deque[Event] = previous._untold if previous else deque(maxlen=_MOST_UNTOLD)
+        self._build(config, link, on_change=(), decoder=None)
+
+    def reconfigure(self, config: Config, link: Link) -> None:
+        """Call it between runs, once the state is saved."""
+        on_change, decoder = self.engine.on_change, self._intake.decoder
+        del self.engine, self._intake, self._retrainer  # there may be room for only one engine
+        tidy_up()
+        self._build(config, link, on_change, decoder)
+
+    def _build(
+        self, config: Config, link: Link, on_change: Iterable[str], decoder: Decoder | None
+    ) -> None:
+        self.config, self.link = config, link
+        self.engine = Engine(config, self._store, on_change)
+        self._intake = Intake(config, self.engine, self._store, self._stats, decoder)
+        self._labs_first = LabsFirst(self._inbox, link.labs, enabled=config.clock == "data")
         # With `clock: data` predictions wait for the worker, so it must not starve.
         self._retrainer = Retrainer(self._fitted, self._lull, 10 if config.clock == "wall" else 1)
+        tidy_up()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -122,24 +125,22 @@ class Pipeline:
         self._stats.backlog = inbox.waiting + self.engine.backlog
 
     async def _work(self) -> None:
-        inbox, watchdog, received = self._inbox, Watchdog(), self._stats.measurements
-        credit, last, seen = _FREE_BURST, time.monotonic(), received.messages
+        inbox, received = self._inbox, self._stats.measurements
+        watchdog, allowance, seen = Watchdog(), Allowance(), received.messages
         while True:
             await inbox.stirred.wait()
             inbox.stirred.clear()
             await self._labs_first.check()
-            started = time.thread_time()
-            self.turn()
+            with allowance.spending():
+                self.turn()
             watchdog.feed()
-            now = time.monotonic()
-            credit += _FREE_SHARE * (now - last) - (time.thread_time() - started)
-            credit = min(max(credit, -_FREE_BURST), _FREE_BURST)
+            session, crowded = self.link.measurements.session, received.messages > seen + 1
             if self._can_take():
                 inbox.stirred.set()
                 await asyncio.sleep(0)
-            elif credit < 0 and received.messages > seen + 1 and self.link.measurements.session:
-                self.link.measurements.session.rest(_REST)
-            last, seen = now, received.messages
+            elif session and crowded and allowance.overdrawn:
+                session.rest(_REST)
+            seen = received.messages
 
     async def _tick(self) -> None:
         while True:

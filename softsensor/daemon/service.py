@@ -15,7 +15,6 @@ from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link, bad_status
 from softsensor.daemon.operations import Operations
 from softsensor.daemon.pipeline import Pipeline
-from softsensor.daemon.thrift import tidy_up
 from softsensor.engine import Engine
 from softsensor.events import FatalError, UsageError
 from softsensor.store import Store
@@ -62,7 +61,6 @@ class Service:
             self._start(self._pipeline)
             stack.push_async_callback(self._sign_off)
             await self._serve_operator(stack)
-            tidy_up()
             self._announce("running")
             while (news := await self._news.get()) is signal.SIGHUP:
                 await self._reload()
@@ -81,13 +79,12 @@ class Service:
             await web.TCPSite(runner, settings.host, settings.port).start()
         except OSError as error:
             raise FatalError(
-                f"cannot serve HTTP: {error.strerror}; set `http.listen` to another address than "
-                f"{settings.listen}"
+                f"cannot serve HTTP at {settings.listen} ({error.strerror}); change `http.listen`"
             ) from None
         log.info("status page at http://%s:%s/", *runner.addresses[0][:2])
 
     async def _serve_operator(self, stack: contextlib.AsyncExitStack) -> None:
-        operations = Operations(lambda: self._pipeline, self.store, self.stats)
+        operations = Operations(self._pipeline, self.store, self.stats)
         server = await operations.listen(self.config.state_dir)
         stack.callback((self.config.state_dir / control.SOCKET).unlink, missing_ok=True)
         stack.callback(server.close)
@@ -107,10 +104,7 @@ class Service:
             await self._end(self._link)
             self._link = Link(config, self._inbox, self.stats)
         await self._wind_up()
-        self._pipeline = Pipeline(
-            config, self.store, self._inbox, self._link, self.stats, self._pipeline
-        )
-        tidy_up()
+        self._pipeline.reconfigure(config, self._link)
         self._start(self._link)
         self._start(self._pipeline)
         self._link.publish(bad_status(old, name) for name in old.sensors.keys() - config.sensors)

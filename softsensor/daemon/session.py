@@ -23,11 +23,13 @@ _MOST_IN_FLIGHT = 65535  # so that a burst of labs is sent on, not queued agains
 _BLOCKS_AT_ONCE = 8
 
 
-class VersionError(ConnectionError):
-    """The broker may not speak this version of MQTT."""
+class DialectError(ConnectionError):
+    """The broker may not speak this version of MQTT, or may not retain a will."""
 
 
 class _Client(paho.Client):
+    """Both hooks are private, so pyproject.toml allows only the versions that were tested."""
+
     stream: Stream
 
     def _create_socket(self) -> Any:
@@ -52,7 +54,9 @@ class Session:
         *,
         version5: bool,
         persistent: bool,
+        retaining: bool,
     ) -> None:
+        self.retaining = retaining  # its will
         self.resumed = False  # the broker had kept this client's session
         self._settings, self._deliver = settings, deliver
         self._loop = asyncio.get_running_loop()
@@ -76,8 +80,7 @@ class Session:
         client.on_subscribe = lambda _client, _data, _id, codes, _: self._answered(codes)
         client.on_disconnect = self._on_disconnect
 
-    async def open(self, will: tuple[str, bytes, bool] | None) -> None:
-        """Connects. `will` is a topic, a payload and whether to retain it."""
+    async def open(self, will: tuple[str, bytes] | None) -> None:
         settings, client, url = self._settings, self._paho, self._settings.parts
         credentials = Credentials.read(settings)  # each time, so that they can be replaced
         client.username_pw_set(credentials.username, credentials.password)
@@ -85,7 +88,7 @@ class Session:
             client.tls_set_context(credentials.tls)
         client.ws_set_options((url.path or "/mqtt") + (url.query and f"?{url.query}"))
         if will:
-            client.will_set(will[0], will[1], retain=will[2])
+            client.will_set(*will, retain=self.retaining)
         address = str(url.hostname), settings.port, round(settings.keepalive)
         await asyncio.to_thread(client.connect, *address, **self._options)
         self._stream = client.stream
@@ -97,7 +100,7 @@ class Session:
             self._close()
             if isinstance(error, ConnectionResetError | BrokenPipeError):
                 more = ", and whether it wants a certificate" if settings.encrypted else ""
-                raise VersionError(f"it hung up; check the URL's scheme and port{more}") from None
+                raise DialectError(f"it hung up; check the URL's scheme and port{more}") from None
             raise
 
     async def subscribe(self, topics: list[str], qos: int) -> list[ReasonCode]:
@@ -208,7 +211,9 @@ class Session:
         self, _client: object, _data: object, flags: paho.ConnectFlags, code: ReasonCode, _: object
     ) -> None:
         if code == "Unsupported protocol version":
-            self._lose(VersionError("the broker does not speak this `mqtt.protocol`"))
+            self._lose(DialectError("the broker does not speak this `mqtt.protocol`"))
+        elif code == "Retain not supported":
+            self._lose(DialectError(f"the broker answered: {code}"))
         elif code.is_failure:
             self._lose(ConnectionRefusedError(f"the broker answered: {code}"))
         else:
@@ -228,7 +233,7 @@ class Session:
         elif code == "Keep alive timeout":
             self._lose(TimeoutError("the broker stopped answering"))
         elif code.is_failure:
-            self._lose(VersionError("the answer was not MQTT; check the URL's scheme and port"))
+            self._lose(DialectError("the answer was not MQTT; check the URL's scheme and port"))
 
     def _lose(self, error: OSError) -> None:
         if not self._lost.done():

@@ -30,6 +30,11 @@ class Message(Struct, gc=False):
     truncated: bool = False  # it was larger than MAX_PACKET
 
 
+def weight(messages: list[Message]) -> int:
+    """About how many bytes of memory the messages take."""
+    return sum([len(each.topic) + len(each.payload) for each in messages]) + 160 * len(messages)
+
+
 class Stream:
     def __init__(self, socket: Any, *, version5: bool) -> None:
         self.socket = socket  # plain, TLS or paho's websocket

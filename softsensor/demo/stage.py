@@ -16,7 +16,8 @@ import yaml
 
 from softsensor.config import Config, load
 from softsensor.daemon import control
-from softsensor.daemon.mqtt import Connection, Message
+from softsensor.daemon.mqtt import Connection
+from softsensor.daemon.stream import Message
 from softsensor.demo.display import Display, Point
 from softsensor.demo.plant import DAY, HOUR, PERIOD, SENSOR, TAGS, Column, Row
 from softsensor.events import FatalError, iso
@@ -165,9 +166,10 @@ async def _broker() -> AsyncIterator[str]:
 
 @contextlib.asynccontextmanager
 async def _daemon(path: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+    command = sys.executable, "-m", "softsensor.demo.tethered", path
     with path.with_suffix(".log").open("w") as log:
         daemon = await asyncio.create_subprocess_exec(
-            sys.executable, "-m", "softsensor", "run", path, stdout=log, stderr=log
+            *command, stdin=asyncio.subprocess.PIPE, stdout=log, stderr=log
         )
     try:
         yield daemon

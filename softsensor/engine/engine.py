@@ -1,6 +1,7 @@
 """Routes readings, labs and commands to the sensors, and advances those that have work."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from itertools import cycle
 
@@ -28,8 +29,8 @@ _quietly = partial(np.errstate, invalid="ignore", divide="ignore", over="ignore"
 
 class Engine:
     @_quietly()
-    def __init__(self, config: Config, journal: Journal, previous: "Engine | None" = None) -> None:
-        """`previous` is the engine that this one replaces while the feeds stay connected."""
+    def __init__(self, config: Config, journal: Journal, on_change: Iterable[str] = ()) -> None:
+        """`on_change` comes from the engine that this one replaces while the feeds stay up."""
         self._journal = journal
         self._wall_clock = config.clock == "wall"
         self._sensors = {
@@ -48,8 +49,7 @@ class Engine:
         self._newest = self._swept = self._round_at = -math.inf
         self._to_save = cycle(self._sensors.values())
         self._saves_owed = 0.0
-        if previous:
-            self._note_reporting(set(previous._on_change), on_change=True)
+        self._note_reporting(set(on_change), on_change=True)
         for sensor in self._sensors.values():
             sensor.set_time(None)
 
@@ -197,6 +197,11 @@ class Engine:
                 self._fed[sensor] = None
             if final or (timers and not self._wall_clock and (intake.queued or intake.late)):
                 due[sensor] = None
+
+    @property
+    def on_change(self) -> frozenset[str]:
+        """The tags whose silence means unchanged."""
+        return frozenset(self._on_change)
 
     @property
     def backlog(self) -> int:

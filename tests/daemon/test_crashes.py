@@ -18,7 +18,7 @@ import pytest
 from softsensor.daemon import serve
 from softsensor.store import Store
 from softsensor.store.packing import unpack
-from tests.broker import Daemon
+from tests.broker import Daemon, has_ended
 from tests.daemon import tank
 from tests.support import wait_for
 
@@ -161,13 +161,6 @@ def test_the_worker_may_hang_or_die_but_never_outlives_the_daemon(broker, client
         (worker,) = parent.children()
         os.kill(parent.pid, signal.SIGKILL)
         wait_for(lambda: has_ended(worker))
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 BREAKING = """

@@ -11,7 +11,8 @@ import urllib.request
 
 import psutil
 
-from tests.broker import SOFTSENSOR
+from tests.broker import SOFTSENSOR, has_ended
+from tests.support import wait_for
 
 
 def test_it_beats_the_last_lab_on_a_busy_machine_and_cleans_up(tmp_path):
@@ -68,3 +69,14 @@ def test_on_a_terminal_it_draws_a_chart_until_ctrl_c():
     assert re.search("[⠁-⣿]", shown.decode())
     assert b"Traceback" not in shown
     assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")  # the cursor is back
+
+
+def test_its_daemon_goes_even_if_it_is_killed(tmp_path):
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([*SOFTSENSOR, "demo"], stdout=subprocess.PIPE, env=env) as demo:
+        try:
+            assert any(b"Status page" in line for line in demo.stdout)
+            (daemon,) = psutil.Process(demo.pid).children()
+        finally:
+            demo.kill()
+    wait_for(lambda: has_ended(daemon))

@@ -153,3 +153,17 @@ def test_consumers_are_told_that_the_daemon_is_gone(broker, client, tmp_path):
     with Client(broker) as late:
         wait_for(lambda: late.messages)
         assert [(each.topic, each.payload) for each in late.messages] == [(presence, b"offline")]
+
+
+@pytest.mark.parametrize("protocol", ["auto", "3.1.1"])
+def test_a_broker_that_retains_nothing(tmp_path, protocol):
+    with (
+        Broker(tmp_path / "broker", "retain_available false") as broker,
+        Client(broker) as client,
+        Daemon(tmp_path, broker, tank.DATA | {"mqtt": {"protocol": protocol}}) as daemon,
+    ):
+        broker.flood(tank.rows(0, 1))
+        wait_for(client.predictions)
+        assert "retains nothing" in daemon.log
+        daemon.kill()
+        wait_for(lambda: client.payloads("softsensor/daemon/+") == [b"online", b"offline"])

@@ -1,19 +1,25 @@
 """The daemon's small parts, without a process."""
 
+import gc
 import logging
 import shutil
 import time
+import weakref
 
 import pytest
 
 from softsensor.config import parse
 from softsensor.daemon.identity import Identity
 from softsensor.daemon.inbox import CAPACITY, LONGEST_WAIT, Inbox
+from softsensor.daemon.link import Link
 from softsensor.daemon.logs import Lines, RateLimit
-from softsensor.daemon.mqtt import Message
-from softsensor.events import FatalError, UsageError
+from softsensor.daemon.pipeline import Pipeline
+from softsensor.daemon.stream import Message
+from softsensor.engine import Engine
+from softsensor.events import FatalError, Readings, UsageError
+from softsensor.store import Store
 from softsensor.views.process import ProcessStats
-from tests.daemon.tank import SENSORS
+from tests.daemon.tank import SENSORS, START
 
 
 def warning(text, **extra):
@@ -99,3 +105,23 @@ def test_a_config_prints_no_secret():
     config = parse({"sensors": SENSORS, "mqtt": mqtt})
     assert config.mqtt.address == "wss://[::1]:9001"
     assert "hunter2" not in repr(config)
+
+
+def test_a_reload_lets_go_of_one_engine_before_it_builds_the_next(tmp_path, monkeypatch):
+    config, stats = parse({"sensors": SENSORS}, tmp_path), ProcessStats()
+    inbox, engines = Inbox(stats, live=True), []
+
+    def build(*arguments):
+        assert not any(each() for each in engines)
+        engines.append(weakref.ref(engine := Engine(*arguments)))
+        return engine
+
+    monkeypatch.setattr("softsensor.daemon.pipeline.Engine", build)
+    with Store.open(config.state_dir) as store:
+        link = Link(config, inbox, stats)
+        pipeline = Pipeline(config, store, inbox, link, stats)
+        pipeline.engine.accept(Readings(START, ("flow",), [1.0], on_change=True))
+        pipeline.reconfigure(config, link)
+    gc.unfreeze()
+    assert len(engines) == 2
+    assert pipeline.engine.on_change == {"flow"}

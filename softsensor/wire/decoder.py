@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from softsensor.config import Config
-from softsensor.config.feeds import Feed
+from softsensor.config.feeds import Feed, LabFeed
 from softsensor.events import Lab, Readings, RejectedError
 from softsensor.wire import topics
 from softsensor.wire.documents import parse
@@ -23,6 +23,8 @@ from softsensor.wire.rows import MAX_NAME, MAX_PAYLOAD, Reader, WrongFormatError
 log = logging.getLogger(__name__)
 
 _MOST_TOPICS = 50_000  # whose feeds are remembered
+_LAB_KEYS = "`sensor`, `sampled_at` and `value`"
+_ROW_KEYS = "`time`, and `values` as an object of tags"
 
 
 class _Feeds(NamedTuple):
@@ -116,6 +118,8 @@ class Decoder:
             labs += source.from_rows(rows, now, retained, served, refused)
             served.update(source.sensors)
         self.faults.settle(refused, any_kept=bool(labs))
+        if not (labs or measurements) and len(sources) == 1:
+            first.refuse_strays(rows)
         return labs
 
     def requests(self) -> list[tuple[str, bytes]]:
@@ -168,6 +172,7 @@ def _refuse_format(topic: str, payload: bytes, feed: Feed, unless: Sequence[Feed
     for other in unless:
         if other.layout or other.format == ("json" if look == LAB else look):
             return
+    expected = "in the feed's layout" if feed.layout else f"in format {feed.format}"
     if look == LAB:
         advice = "it looks like a lab message, which a `labs` entry of format json reads"
     elif look == LINE_PROTOCOL:
@@ -176,9 +181,10 @@ def _refuse_format(topic: str, payload: bytes, feed: Feed, unless: Sequence[Feed
         advice = f"it looks like {look}; set `format: {look}` on the feed"
     elif payload.lstrip().startswith((b"{", b"[")) and _is_json(payload):
         advice = "for JSON of your own, give the feed a `layout` that says which keys hold what"
+        if feed.format == "json" and not feed.layout:
+            advice = f"it needs {_LAB_KEYS if isinstance(feed, LabFeed) else _ROW_KEYS}; {advice}"
     else:
-        raise RejectedError("malformed", f"not valid {feed.format}: {payload[:80]!r}")
-    expected = "in the feed's layout" if feed.layout else f"in format {feed.format}"
+        raise RejectedError("malformed", f"the payload is not {expected}: {payload[:80]!r}")
     raise RejectedError("format", f"the payload is not {expected}: {advice}")
 
 

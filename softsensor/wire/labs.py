@@ -13,7 +13,7 @@ from softsensor.config.feeds import LabFeed
 from softsensor.events import Lab, RejectedError, iso
 from softsensor.wire import numbers
 from softsensor.wire.documents import parse
-from softsensor.wire.names import Names
+from softsensor.wire.names import Names, source_name
 from softsensor.wire.presets import is_lab
 from softsensor.wire.problems import Problems, Refusals
 from softsensor.wire.rows import MAX_NAME, Mark, Reader, Row, undated_retained
@@ -132,6 +132,18 @@ class LabSource:
             except RejectedError as error:
                 refused.append((tag, error))
         return labs
+
+    def refuse_strays(self, rows: list[Row]) -> None:
+        """Where each tag on a feed is some sensor's lab, a misspelt one must not just vanish."""
+        if self.feed.tags or self._repeats or self.feed.format == "sparkplug":
+            return
+        names = [source_name(row.scope, key) for row in rows for key in row.fields]
+        if names and not any(r.tags for _, r in self.names.routes(rows, self.reader.naming)):
+            raise RejectedError(
+                "no_sensor",
+                f"no sensor is named like {_QUOTE.repr(names)[1:-1]}; if that is a sensor's lab, "
+                "say whose under the feed's `tags`",
+            )
 
     def _values(self, rows: list[Row], skip: Set[str]) -> Iterator[tuple[str, Row, Any]]:
         for row, route in self.names.routes(rows, self.reader.naming):

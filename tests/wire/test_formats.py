@@ -45,8 +45,9 @@ def test_the_wrong_format_is_named(sent, expected):
         (b"col1,host=gw TI101=81.4 1767225600", "format", 'data_format = "json"'),
         ({"sensor": "butane", "sampled_at": ISO, "value": 1}, "format", "a lab message"),
         ({"data": [1]}, "format", "`layout`"),
-        (b'{"time": 1, "values": {', "malformed", "not valid json"),
-        (b"\xff\xfe\xfd", "malformed", "not valid json"),
+        (b'{"time": 1, "values": {', "malformed", "not in format json"),
+        (b"\xff\xfe\xfd", "malformed", "not in format json"),
+        (b'{"time": 1, "values": 7}', "format", "`values` as an object"),
         (b"", "empty", "empty"),
     ],
 )

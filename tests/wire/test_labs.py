@@ -211,3 +211,21 @@ def test_a_sparkplug_analyser_starts_from_its_birth():
     assert wire.labs(sparkplug(metric("butane", 0.3, alias=1)), "spBv1.0/g/NBIRTH/gc") == []
     data = sparkplug(metric(None, 0.4, alias=1), at=MS + 900_000)
     assert wire.labs(data, "spBv1.0/g/NDATA/gc") == [Lab("butane", T, 0.4, T + 900)]
+
+
+def test_a_lab_under_a_misspelt_tag_is_refused_and_so_kept():
+    def wire(**settings):
+        labs = [{"topic": "plant/labs/#", "format": "umh", **settings}]
+        return Wire({"topic": "plant/measurements/#"}, labs=labs)
+
+    with rejected("no_sensor", "Butane"):
+        wire().labs({"timestamp_ms": MS, "Butane": 0.31})
+    assert wire().labs({"timestamp_ms": MS, "butane": 0.31, "colour": 4}) == [
+        Lab("butane", T, 0.31)
+    ]
+    assert wire(tags={"C4": "butane"}).labs({"timestamp_ms": MS, "colour": 4}) == []
+
+
+def test_other_json_on_a_lab_topic_is_told_the_keys_it_needs():
+    with rejected("format", "`sensor`, `sampled_at` and `value`"):
+        Wire({"topic": "plant/measurements/#"}).labs({"sensor": "butane"})

@@ -1,7 +1,7 @@
 """What the operator's commands share: reading their arguments, and showing the answers."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,25 @@ import click
 
 from softsensor.config import Config, load
 from softsensor.daemon import control
+from softsensor.daemon.logs import printable
 from softsensor.events import Action, Command, RejectedError, UsageError, iso
 from softsensor.wire.times import Calendar
 
 config_argument = click.argument(
     "config", type=click.Path(path_type=Path), callback=lambda _, __, path: load(path)
 )
-note_option = click.option("--note", default="", help="Why; it goes on the record.")
+any_sensor = click.argument("sensor", required=False)
 
 
-def order(config: Config, action: Action, **details: Any) -> None:
-    request = control.Order(Command(action, **details))
-    click.echo(printable(control.ask(config.state_dir, request, str)))
+def ordering(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds what every order takes: CONFIG, SENSOR and --note."""
+    note = click.option("--note", default="", help="Why; it goes on the record.")
+    return config_argument(any_sensor(note(command)))
+
+
+def order(action: Action, config: Config, **details: Any) -> None:
+    done = control.ask(config.state_dir, control.Order(Command(action, **details)), str)
+    click.echo("\n".join(map(printable, done.split("\n"))))
 
 
 def moment(config: Config, text: str | None) -> float | None:
@@ -61,14 +68,9 @@ def number(value: float | None, digits: int = 6) -> str:
     return "-" if value is None else f"{value:.{digits}g}"
 
 
-def printable(text: str) -> str:
-    """Text that came over MQTT must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
 def echo_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
     """Aligned columns that are never cut or wrapped, so that a cell can be copied."""
-    cells = [[printable(cell.replace("\n", " ")) for cell in row] for row in rows]
+    cells = [[*map(printable, row)] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     click.echo("\n".join(indent + line for line in lines))

@@ -1,8 +1,10 @@
 """`softsensor declare`: telling a running daemon what has happened in the plant."""
 
+from typing import Any
+
 import click
 
-from softsensor.cli.asking import config_argument, finite, moment, note_option, order
+from softsensor.cli.asking import finite, moment, order, ordering
 from softsensor.config import Config
 
 
@@ -12,64 +14,37 @@ def declare() -> None:
 
 
 @declare.command()
-@config_argument
-@click.argument("sensor", required=False)
+@ordering
 @click.option("--tag", required=True, help="The transmitter's tag.")
 @click.option("--at", metavar="TIME", help="When it was done; by default now.")
 @click.option("--gain", type=float, default=1.0, callback=finite, help="By default 1.")
 @click.option("--offset", type=float, callback=finite, help="By default the jump seen at TIME.")
-@note_option
-def recalibration(
-    config: Config,
-    sensor: str | None,
-    tag: str,
-    at: str | None,
-    gain: float,
-    offset: float | None,
-    note: str,
-) -> None:
+def recalibration(config: Config, at: str | None, **given: Any) -> None:
     """A transmitter now reads gain × its old reading + offset."""
-    time = moment(config, at)
-    order(
-        config,
-        "recalibration",
-        sensor=sensor,
-        tag=tag,
-        at=time,
-        gain=gain,
-        offset=offset,
-        note=note,
-    )
+    order("recalibration", config, at=moment(config, at), **given)
 
 
 @declare.command()
-@config_argument
-@click.argument("sensor", required=False)
+@ordering
 @click.option("--tag", required=True, help="The old name.")
-@click.option("--to", required=True, help="The new name.")
-@note_option
-def rename(config: Config, sensor: str | None, tag: str, to: str, note: str) -> None:
+@click.option("--to", "new_tag", required=True, help="The new name.")
+def rename(**given: Any) -> None:
     """A tag has a new name. What was learned about it is kept."""
-    order(config, "rename", sensor=sensor, tag=tag, new_tag=to, note=note)
+    order("rename", **given)
 
 
 @declare.command()
-@config_argument
-@click.argument("sensor", required=False)
+@ordering
 @click.option("--at", metavar="TIME", help="When the plant came back; by default now.")
-@note_option
-def turnaround(config: Config, sensor: str | None, at: str | None, note: str) -> None:
+def turnaround(config: Config, at: str | None, **given: Any) -> None:
     """The plant was overhauled, and may behave differently."""
-    order(config, "turnaround", sensor=sensor, at=moment(config, at), note=note)
+    order("turnaround", config, at=moment(config, at), **given)
 
 
 @declare.command()
-@config_argument
-@click.argument("sensor", required=False)
+@ordering
 @click.option("--from", "start", metavar="TIME", required=True)
 @click.option("--until", metavar="TIME", required=True)
-@note_option
-def exclude(config: Config, sensor: str | None, start: str, until: str, note: str) -> None:
+def exclude(config: Config, start: str, until: str, **given: Any) -> None:
     """Labs sampled in this period are not to be learned from."""
-    at, end = moment(config, start), moment(config, until)
-    order(config, "exclude", sensor=sensor, at=at, until=end, note=note)
+    order("exclude", config, at=moment(config, start), until=moment(config, until), **given)

@@ -7,9 +7,10 @@ from typing import Any, Literal, TextIO
 import click
 import msgspec
 
-from softsensor.cli.asking import config_argument, echo_table, moment, number, printable, when
+from softsensor.cli.asking import any_sensor, config_argument, echo_table, moment, number, when
 from softsensor.config import Config
 from softsensor.daemon import control
+from softsensor.daemon.logs import printable
 from softsensor.events import Lab, LabRecord, RejectedError, UsageError, iso
 from softsensor.wire import numbers
 
@@ -92,7 +93,7 @@ def _enter(
 
 @lab.command("list")
 @config_argument
-@click.argument("sensor", required=False)
+@any_sensor
 @since_option
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with times in epoch seconds.")
@@ -109,16 +110,13 @@ def list_labs(
     if found.unreadable:
         click.echo("\nLab messages that could not be read; enter any that matter with `lab add`:")
     for each in found.unreadable:
-        for line in (
-            f"{when(config, round(each.time))}  {each.topic}: {each.reason}",
-            f"  {each.payload[:300]}",
-        ):
-            click.echo(printable(line.replace("\n", " ")))
+        click.echo(printable(f"{when(config, round(each.time))}  {each.topic}: {each.reason}"))
+        click.echo(printable(f"  {each.payload[:300]}"))
 
 
 @lab.command()
 @config_argument
-@click.argument("sensor", required=False)
+@any_sensor
 @since_option
 @click.option("--output", type=click.File("w", "utf-8", lazy=True), default="-", help="A file.")
 def export(config: Config, sensor: str | None, since: str | None, output: TextIO) -> None:

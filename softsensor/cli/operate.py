@@ -2,61 +2,56 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import click
 
-from softsensor.cli.asking import config_argument, note_option, order
+from softsensor.cli.asking import config_argument, order, ordering
 from softsensor.config import Config
 from softsensor.daemon import control
 from softsensor.events import FatalError, UsageError
 
-any_sensor = click.argument("sensor", required=False)
-
 
 @click.command()
-@config_argument
-@any_sensor
-@note_option
-def freeze(config: Config, sensor: str | None, note: str) -> None:
+@ordering
+def freeze(**given: Any) -> None:
     """Stop learning, in SENSOR or all. Estimates go on, and labs are kept for later."""
-    order(config, "freeze", sensor=sensor, note=note)
+    order("freeze", **given)
 
 
 @click.command()
-@config_argument
-@any_sensor
-@note_option
-def resume(config: Config, sensor: str | None, note: str) -> None:
+@ordering
+def resume(**given: Any) -> None:
     """Learn again, starting with the labs that came while frozen."""
-    order(config, "resume", sensor=sensor, note=note)
+    order("resume", **given)
 
 
 @click.command()
-@config_argument
-@any_sensor
-@note_option
-def retrain(config: Config, sensor: str | None, note: str) -> None:
+@ordering
+def retrain(**given: Any) -> None:
     """Start a retrain of SENSOR, or of all."""
-    order(config, "retrain", sensor=sensor, note=note)
+    order("retrain", **given)
 
 
 @click.command()
-@config_argument
-@any_sensor
-@click.option("--to", type=click.IntRange(min=0), help="A version; by default the one before.")
-@note_option
-def rollback(config: Config, sensor: str | None, to: int | None, note: str) -> None:
+@ordering
+@click.option(
+    "--to",
+    "version",
+    type=click.IntRange(min=0),
+    metavar="VERSION",
+    help="By default the one before.",
+)
+def rollback(**given: Any) -> None:
     """Go back to an earlier model, and freeze."""
-    order(config, "rollback", sensor=sensor, version=to, note=note)
+    order("rollback", **given)
 
 
 @click.command()
-@config_argument
-@any_sensor
-@note_option
-def approve(config: Config, sensor: str | None, note: str) -> None:
+@ordering
+def approve(**given: Any) -> None:
     """Make the candidate model the live one."""
-    order(config, "approve", sensor=sensor, note=note)
+    order("approve", **given)
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from softsensor.cli.asking import config_argument, echo_table, number, printable, when
+from softsensor.cli.asking import any_sensor, config_argument, echo_table, number, when
 from softsensor.config import Config
 from softsensor.daemon import control
 from softsensor.readouts import Score, SensorView
@@ -11,7 +11,7 @@ from softsensor.readouts import Score, SensorView
 
 @click.command()
 @config_argument
-@click.argument("sensor", required=False)
+@any_sensor
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 def status(config: Config, sensor: str | None, as_json: bool) -> None:
     """Show how a running daemon's sensors are doing."""
@@ -24,7 +24,7 @@ def status(config: Config, sensor: str | None, as_json: bool) -> None:
     if found.reload_failed:
         click.echo("The last reload was refused, so an older config is running; see the log.")
     for view in found.sensors:
-        click.echo(f"\n{printable(view.name)}")
+        click.echo(f"\n{view.name}")
         echo_table(_facts(config, view), indent="  ")
         click.echo()
         echo_table(_comparison(view), indent="  ")

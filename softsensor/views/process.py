@@ -52,7 +52,3 @@ class ProcessStats:
         """The connections that are down, or lack a subscription."""
         links = self.connections.items()
         return [name for name, link in links if not (link.connected and link.subscribed)]
-
-    @property
-    def ready(self) -> bool:
-        return not self.offline

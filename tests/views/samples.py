@@ -9,8 +9,8 @@ from types import SimpleNamespace
 from aiohttp import web
 from msgspec.structs import replace
 
+from softsensor import readouts
 from softsensor.daemon.http import application
-from softsensor.engine import view as views
 from softsensor.events import Event, Lab, LabRecord
 from softsensor.views.detail import Detail
 from softsensor.views.process import ConnectionStats, ProcessStats
@@ -25,11 +25,11 @@ HOSTILE = (
 
 
 def latest(**changes):
-    return replace(views.Latest(NOW - 1, 0.412, 0.38, 0.45, "good", (), NOW + 30), **changes)
+    return replace(readouts.Latest(NOW - 1, 0.412, 0.38, 0.45, "good", (), NOW + 30), **changes)
 
 
 def trained(**changes):
-    view = views.SensorView(
+    view = readouts.SensorView(
         name="butane",
         unit="mol %",
         now=NOW,
@@ -44,8 +44,8 @@ def trained(**changes):
         lab_interval=2 * HOUR,
         labs_overdue=False,
         worse_than_last_lab=False,
-        score=views.Score(50, 0.02, -0.001, 0.92),
-        last_lab_score=views.Score(50, 0.08, 0.004),
+        score=readouts.Score(50, 0.02, -0.001, 0.92),
+        last_lab_score=readouts.Score(50, 0.08, 0.004),
         version=7,
         frozen=False,
         fields=4,
@@ -55,10 +55,10 @@ def trained(**changes):
         retrains=7,
         retrain_failures=0,
         retraining=False,
-        tags=[views.TagView("TI101", 81.4, "ok"), views.TagView("FI102", 12.0, "frozen")],
+        tags=[readouts.TagView("TI101", 81.4, "ok"), readouts.TagView("FI102", 12.0, "frozen")],
         inputs=[
-            views.InputView("TI101", 0.7, 0.031, 600.0),
-            views.InputView("FI102", 0.3, -1.3, 2700.0),
+            readouts.InputView("TI101", 0.7, 0.031, 600.0),
+            readouts.InputView("FI102", 0.3, -1.3, 2700.0),
         ],
         control=None,
     )
@@ -72,12 +72,12 @@ def newborn(**changes):
     view = trained(
         name="sulfur",
         lab_interval=None,
-        score=views.Score(),
-        last_lab_score=views.Score(),
+        score=readouts.Score(),
+        last_lab_score=readouts.Score(),
         verdicts={},
         weights={},
-        tags=[views.TagView("AI7", None, "missing")],
-        inputs=[views.InputView("AI7", 0.0, None, None)],
+        tags=[readouts.TagView("AI7", None, "missing")],
+        inputs=[readouts.InputView("AI7", 0.0, None, None)],
         **unknown,
         **dict.fromkeys(zero, 0),
     )
@@ -85,7 +85,7 @@ def newborn(**changes):
 
 
 def under_approval(**changes):
-    control = views.ControlView(0.012, True, 5, 7, 0.431, views.Score(50, 0.015, 0.002))
+    control = readouts.ControlView(0.012, True, 5, 7, 0.431, readouts.Score(50, 0.015, 0.002))
     return trained(name="propane", version=5, control=control, **changes)
 
 
@@ -101,15 +101,15 @@ def record(time, value, verdict="learned", reason="", **more):
 def detail(view, **changes):
     """Three days of trend and labs around the view, or nothing if it has no prediction."""
     if view.prediction is None:
-        return Detail(view, views.Trend([], [], [], [], []), [], [], None)
+        return Detail(view, readouts.Trend([], [], [], [], []), [], [], None)
     time = [NOW - 600 * age for age in range(432, -1, -1)]
     columns = ([wave(at) + shift for at in time] for shift in (0, -0.03, 0.03))
     whole = Detail(
         view,
-        views.Trend(time, *columns, [0] * len(time)),
+        readouts.Trend(time, *columns, [0] * len(time)),
         [record(at, wave(at) + 0.01) for at in time[6:-12:12]],
         [Event(NOW - 5 * HOUR, view.name, "drift", "The errors have grown.")],
-        views.Movement(NOW - 3 * HOUR, 0.05, {"TI101": 0.07, "FI102": -0.03}, 0.01),
+        readouts.Movement(NOW - 3 * HOUR, 0.05, {"TI101": 0.07, "FI102": -0.03}, 0.01),
     )
     return replace(whole, **changes)
 

@@ -17,7 +17,7 @@ from softsensor.config.network import Mqtt
 from softsensor.daemon.credentials import Credentials
 from softsensor.daemon.stream import Message, Stream
 
-ANSWER_TIMEOUT = 10.0
+_LONGEST_ANSWER = 10.0  # seconds, unless the keep-alive is shorter
 _NEVER_EXPIRES = 0xFFFFFFFF  # as on MQTT 3.1.1
 _MOST_IN_FLIGHT = 65535  # so that a burst of labs is sent on, not queued against the broker's limit
 _BLOCKS_AT_ONCE = 8
@@ -198,7 +198,8 @@ class Session:
     async def _await_answer(self) -> Any:
         self._flush()
         either = [self._answer, self._lost]
-        await asyncio.wait(either, timeout=ANSWER_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
+        patience = min(_LONGEST_ANSWER, self._settings.keepalive)
+        await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         if self._answer.done():
             return self._answer.result()
         raise self._lost.result() if self._lost.done() else TimeoutError("the broker is silent")

@@ -163,6 +163,15 @@ def test_the_worker_may_hang_or_die_but_never_outlives_the_daemon(broker, client
         wait_for(lambda: has_ended(worker))
 
 
+def test_a_stop_during_the_start_is_clean(broker, tmp_path):
+    daemon = Daemon(tmp_path, broker, tank.DATA)
+    os.mkfifo(pipe := tmp_path / "slow.yaml")
+    daemon.path = pipe
+    daemon.start(wait=False)
+    with pipe.open("w"):  # which returns once the daemon is reading its config
+        assert daemon.stop() == 0
+
+
 BREAKING = """
 from softsensor.cli import main
 from softsensor.engine import Engine

@@ -26,6 +26,11 @@ def visit(page, address, name="butane"):
     expect(page.locator("h1")).to_have_text(name)
 
 
+def poll_now(page):
+    """As when the reader comes back to the tab."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
 def rows(page, card):
     found = page.locator(".card", has=page.get_by_role("heading", name=card)).locator("tbody tr")
     return [" ".join(text.split()) for text in found.all_inner_texts()]
@@ -118,10 +123,12 @@ def test_a_zoomed_chart_stands_still_and_says_so_until_it_is_released(page, sour
     later = detail(trained(prediction=latest(value=0.5)))
     later.trend.status[-1] = 1
     source.show(later)
+    poll_now(page)
     expect(page.locator(".lead .figure")).to_have_text("0.500 mol %")
     assert traces(page) == before
     page.mouse.dblclick(500, box["y"] + 150)
     expect(page.get_by_text("Paused")).to_be_hidden()
+    poll_now(page)
     expect(page.locator(".legendtext").last).to_have_text("Uncertain")
 
 
@@ -131,10 +138,12 @@ def test_a_silent_daemon_is_not_taken_for_a_live_one(page, source):
     with serving(source, port) as address:
         visit(page, address)
         traces(page)
+    poll_now(page)
     estimate = page.locator(".lead .figure")
     expect(page.locator("#banners")).to_contain_text("The daemon does not answer")
     expect(estimate).to_have_css("text-decoration-line", "line-through")
     with serving(source, port):
+        poll_now(page)
         expect(page.locator("#banners")).to_be_empty()
         expect(estimate).to_have_css("text-decoration-line", "none")
 

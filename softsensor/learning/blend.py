@@ -4,6 +4,7 @@ Only what was forecast before a lab was known counts, so errors are those at the
 A forecast's memo is its value, its uncalibrated sd, and then each member's value.
 """
 
+import math
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -48,9 +49,9 @@ class Blend:
         if not (np.isfinite(errors).all() and memo[1] > 0):
             return
         self.calibrate(np.abs(memo[:1] - y) / np.sqrt(memo[1] ** 2 + noise))
-        typical = self.weights @ self.products @ self.weights / max(self.count, 1)
-        square = np.mean(errors**2)
-        trust = min(HUBER * np.sqrt(typical / square), 1) if typical * square > 0 else 1.0
+        typical = float(self.weights @ self.products @ self.weights) / max(self.count, 1)
+        square = float(np.mean(errors**2))
+        trust = min(HUBER * math.sqrt(typical / square), 1.0) if typical * square > 0 else 1.0
         self.products = MEMORY * self.products + trust * np.outer(errors, errors)
         self.count = MEMORY * self.count + 1
         if typical > 0:
@@ -62,7 +63,7 @@ class Blend:
         self.ratios = np.concatenate([self.ratios, ratios])[-window:]
         # Two imagined errors keep the interval honest while real ones are few.
         ordered = np.sort(np.append(self.ratios, [0.5 * NORMAL_90, 1.5 * NORMAL_90]))
-        self.reach = max(float(ordered[int(0.9 * len(ordered))]), 0.05)
+        self.reach = max(float(ordered[min(int(0.9 * (len(ordered) + 1)), len(ordered) - 1)]), 0.05)
 
 
 def _on_simplex(products: Array) -> Array:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softsensor.learning.inputs import centre_and_spread
 from softsensor.learning.process import Process
 from softsensor.learning.types import Array
 
 ODDS = 5.5  # the logarithm of how much likelier a break must make the labs
+MOVED = 6.0  # spreads between an input's levels before and after
 HISTORY = 12  # labs that are needed before a break can be told from bad luck
 
 
@@ -25,13 +27,31 @@ class Breaks:
         if gains:
             self.gain_times = np.union1d(self.gain_times, [time])
 
-    def forget(self, before: float) -> None:
-        self.times, self.gain_times = (t[t > before] for t in (self.times, self.gain_times))
+    def review(self, time: Array, x: Array) -> None:
+        """Given each lab's current inputs, drop the breaks that precede all labs or have a cause.
+
+        Where an input moved to a new level at the same time, as for another grade, the members
+        must learn that input. Otherwise they would not know the old plant when it returns.
+        """
+        order = np.argsort(time)
+        places = time[order].searchsorted(self.times)
+        kept = [place > 0 and not _inputs_moved(x[order], place) for place in places]
+        self.times = self.times[np.array(kept, bool)]
+        self.gain_times = np.intersect1d(self.gain_times, self.times)
 
     def eras(self, time: Array) -> Array:
         """[row, 2]: how many of each kind lie at or before each time."""
         counts = [times.searchsorted(time, "right") for times in (self.times, self.gain_times)]
         return np.array(counts, float).T
+
+
+def _inputs_moved(x: Array, place: int) -> bool:
+    before, after = x[:place][-HISTORY:], x[place:][:HISTORY]
+    if min(len(before), len(after)) < HISTORY:
+        return False
+    (old, old_spread), (new, new_spread) = centre_and_spread(before), centre_and_spread(after)
+    known = np.isfinite(before).any(axis=0) & np.isfinite(after).any(axis=0)
+    return bool(np.any(known & (np.abs(new - old) > MOVED * np.maximum(old_spread, new_spread))))
 
 
 class Break(NamedTuple):

@@ -84,8 +84,9 @@ class Networks:
         self.output = np.hstack([self.output[:, :HIDDEN], bypass]).astype(np.float32)
 
     def _units(self, x: Single) -> Single:
-        units = self.hidden.reshape(-1, len(x)) @ x
-        return np.tanh(units, out=units).reshape(len(self.sizes), HIDDEN, x.shape[1])
+        units: Single = self.hidden.reshape(-1, len(x)) @ x
+        np.tanh(units, out=units)
+        return units.reshape(len(self.sizes), HIDDEN, x.shape[1])
 
 
 @dataclass

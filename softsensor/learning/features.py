@@ -60,7 +60,8 @@ class Features:
         """Slopes by feature to slopes [row, band, input], by the chain rule."""
         spread = np.zeros((len(z), len(self.filters) * self.signals.shape[1]))
         spread[:, self.kept] = slopes * self.scale * self.softness / np.hypot(1, self._linear(z))
-        return self.filters.T @ spread.reshape(len(z), len(self.filters), -1) @ self.signals.T
+        by_filter = spread.reshape(len(z), len(self.filters), -1)
+        return np.asarray(self.filters.T @ by_filter @ self.signals.T, float)
 
     def _linear(self, z: Single) -> Single:
         filtered = (self.filters @ z).reshape(-1, z.shape[2]) @ self.signals

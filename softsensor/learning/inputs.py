@@ -64,7 +64,7 @@ class Inputs:
         if not missing.any():
             return z, doubt
         alike: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(missing.any(axis=(1, 2))):
+        for row in np.flatnonzero(missing.any(axis=(1, 2))).tolist():
             alike.setdefault(missing[row].tobytes(), []).append(row)
         for rows in alike.values():
             usual = np.tensordot(_harmonics(time[rows]), self.cycle, 1).T

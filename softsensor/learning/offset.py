@@ -32,15 +32,20 @@ class Offset:
         offset: Array = self._fading(time, batch) @ (self.weights * self.mean)
         return offset
 
-    def learn(self, time: float, batch: float, residual: float, step: bool = False) -> None:
+    def learn(
+        self, time: float, batch: float, residual: float, weight: float = 1.0, step: bool = False
+    ) -> None:
         fading = self._fading(np.array([time]), np.array([batch]))[0]
         mean = fading * self.mean
         variance = fading**2 * self.variance + (1 - fading**2) * _SIZE + 1e3 * step
-        innovation, spread = residual - mean, variance + 1
+        innovation, spread = residual - mean, variance + 1 / weight
         if self.count > 5 and not step:
             limit = OUTLIER * np.sqrt(spread * self.squares / self.count) + 0.3 * np.abs(innovation)
             innovation = np.clip(innovation, -limit, limit)
-        self.mean, self.variance = mean + variance / spread * innovation, variance / spread
+        self.mean, self.variance = (
+            mean + variance / spread * innovation,
+            variance / (spread * weight),
+        )
         self.time, self.batch = max(time, self.time), batch
 
         self.count = MEMORY * self.count + 1

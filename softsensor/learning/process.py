@@ -32,7 +32,8 @@ def distrust(k: Matrix, noise: Array, y: Array, limit: float) -> Array:
     whitener = whiten(k, noise)
     precision = np.einsum("ij,ij->j", whitener, whitener)
     residual = whitener @ y @ whitener / precision
-    return np.maximum((residual / limit) ** 2 - 1 / precision, 0)
+    extra: Array = np.maximum((residual / limit) ** 2 - 1 / precision, 0)
+    return extra
 
 
 @dataclass
@@ -129,7 +130,8 @@ class Uncertainty:
     def variance(self, covariance: Covariance, points: Points) -> Array:
         whitened = covariance.terms(points, self.labs, np.float32).k @ self.whitener.T
         known = np.einsum("nl,nl->n", whitened, whitened)
-        return np.maximum(covariance.prior_variance(points) - known, 0)
+        variance: Array = np.maximum(covariance.prior_variance(points) - known, 0)
+        return variance
 
     @classmethod
     def _of(cls, covariance: Covariance, labs: Points, noise: Array) -> Self:

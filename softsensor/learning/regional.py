@@ -96,7 +96,7 @@ class Regional:
         residuals = process.y[recent] - regional._plain(points[recent], regressors[recent])
         steps = np.diff(seen.eras[:, 0], prepend=seen.eras[0, 0]) > 0
         for offset, misses in zip(regional.offsets, residuals, strict=True):
-            for lab in zip(seen.time, seen.batch, misses, steps, strict=True):
+            for lab in zip(seen.time, seen.batch, misses, weights[recent], steps, strict=True):
                 offset.learn(*lab)
         return regional
 
@@ -110,7 +110,7 @@ class Regional:
         levelled = []
         for offset, plain in zip(self.offsets, self._plain(points, regressors), strict=True):
             before = offset.predict(seen.time, seen.batch)[0]
-            offset.learn(seen.time[0], seen.batch[0], y - plain[0], step)
+            offset.learn(seen.time[0], seen.batch[0], y - plain[0], weight, step)
             levelled.append(plain[0] if step else y - before)
         self.network.learn(points[0], regressors[0], levelled[0], weight)
         self.experts.learn(regressors[0], levelled[1], weight)

@@ -1,8 +1,8 @@
 """Which inputs matter, at which delays, and how the plant drifts: learnt by maximising evidence.
 
 Feature (filter f, input i) has the linear weight w = s·exp(aᵢ + β_f + c_fi) and the inverse squared
-length scale v = s′·exp(aᵢ + β_f + c_fi + a′ᵢ + β′_f). Every logarithm has a Gaussian prior, and the
-search runs in coordinates θ in which that prior is a standard normal.
+length scale v = s′·exp(aᵢ + β_f + c_fi + a′ᵢ + β′_f). The search runs in coordinates θ in which
+the prior of all these logarithms is a standard normal.
 """
 
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import LinAlgError
+from scipy.special import expit
 
 from softsensor.learning.covariance import Covariance, Points, Precision, Sizes
 from softsensor.learning.process import whiten
 from softsensor.learning.types import Array, Indices
 
 LINEAR = 0.5  # s
+SPARSITY = 1.5  # a's prior is this much wider below zero, so that useless inputs switch off
 LEAST_NOISE = 1e-3  # keeps the covariance well conditioned when labs are exact
 NOISE = Sizes._fields.index("noise")
 # Roughly how much the labs say about each size, against what they say about s.
@@ -53,7 +55,7 @@ class Prior:
     def shares(self) -> Array:
         """[filter, input]: the median of exp(a + β + c)."""
         shares = np.outer(np.exp(-self.beliefs.recency * self.stages), self.used)
-        return shares / max(float(shares.sum()), 1e-9)
+        return np.asarray(shares / max(float(shares.sum()), 1e-9), float)
 
     @cached_property
     def by_filter(self) -> Array:
@@ -69,7 +71,7 @@ class Prior:
     def by_feature(self) -> Array:
         """c = this·θ. An input that matters at one delay probably matters at the next."""
         near = np.exp(-((self.stages[:, None] - self.stages) ** 2) / 3)
-        return np.linalg.cholesky(0.6 * near + 0.4 * np.eye(len(near)))
+        return np.linalg.cholesky(0.6 * near + 0.4 * np.eye(len(near))).astype(float)
 
     @property
     def dimension(self) -> int:
@@ -81,7 +83,8 @@ class Prior:
         scales, sizes, a, beta, a_metric, beta_metric, c = np.split(np.clip(theta, -7, 7), cuts)
         linear, curved = np.exp(beliefs.sizes_sd * scales) * (LINEAR, beliefs.curved)
         logs = self.by_feature @ c.reshape(filters, inputs) + (self.by_filter @ beta)[:, None]
-        shares = self.shares * np.exp(np.minimum(logs + beliefs.input_sd * a, 12))
+        logs += beliefs.input_sd * (a - SPARSITY * np.logaddexp(0, -3 * a) / 3)
+        shares = self.shares * np.exp(np.minimum(logs, 12))
         metric = shares * np.exp(a_metric + beta_metric[:, None])
         values = np.array(beliefs.sizes) * np.exp(beliefs.sizes_sd * sizes)
         values[NOISE] += LEAST_NOISE
@@ -123,8 +126,9 @@ def learn(prior: Prior, start: Array, evidence: Evidence, budget: int) -> Array:
         return value, scale * slopes
 
     options = {"maxfun": budget, "maxiter": budget, "maxls": 4}
-    step: Array = minimize(scaled, 0 * start, method="L-BFGS-B", jac=True, options=options).x
-    return start + scale * step
+    step = minimize(scaled, 0 * start, method="L-BFGS-B", jac=True, options=options).x
+    theta: Array = start + scale * step
+    return theta
 
 
 def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tuple[float, Array]:
@@ -147,27 +151,30 @@ def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tu
     linear, smooth, aged = g * terms.linear, g * terms.smooth, g * terms.gaps
     local, swung, slow_aged = linear * terms.smooth, g * terms.swing, terms.slow * terms.gaps
     drifting = (g, s.slow), (linear, s.gain_drift), (smooth, s.smooth_drift), (local, s.local_drift)
-    by_sizes = Sizes(
-        smooth=smooth.sum(),
-        smooth_drift=np.vdot(smooth, terms.slow),
-        local=local.sum(),
-        local_drift=np.vdot(local, terms.slow),
-        swing=swung.sum(),
-        noise_by_inputs=np.trace(linear),
-        noise_by_warp=own @ labs.stretch,
-        noise=own.sum() * (1 - LEAST_NOISE / s.noise),
-        gain_drift=np.vdot(linear, terms.slow),
-        fast=np.vdot(g, terms.fast),
-        slow=np.vdot(g, terms.slow),
-        level_break=np.sum(g * terms.breaks[0]),
-        gain_break=np.sum(linear * terms.breaks[1]),
-        swing_time=2 * s.swing * np.vdot(swung * terms.gaps, terms.gaps) / s.swing_time**3,
-        fast_time=s.fast * np.vdot(aged, terms.fast) / s.fast_time**2,
-        slow_time=sum(size * np.vdot(part, slow_aged) for part, size in drifting) / s.slow_time**2,
-    )
+    by_sizes = {
+        "smooth": smooth.sum(),
+        "smooth_drift": np.vdot(smooth, terms.slow),
+        "local": local.sum(),
+        "local_drift": np.vdot(local, terms.slow),
+        "swing": swung.sum(),
+        "noise_by_inputs": np.trace(linear),
+        "noise_by_warp": own @ labs.stretch,
+        "noise": own.sum() * (1 - LEAST_NOISE / s.noise),
+        "gain_drift": np.vdot(linear, terms.slow),
+        "fast": np.vdot(g, terms.fast),
+        "slow": np.vdot(g, terms.slow),
+        "level_break": np.sum(g * terms.breaks[0]),
+        "gain_break": np.sum(linear * terms.breaks[1]),
+        "swing_time": 2 * s.swing * np.vdot(swung * terms.gaps, terms.gaps) / s.swing_time**3,
+        "fast_time": s.fast * np.vdot(aged, terms.fast) / s.fast_time**2,
+        "slow_time": sum(size * np.vdot(part, slow_aged) for part, size in drifting)
+        / s.slow_time**2,
+    }
     slopes = prior.pull_back(
         by_weights * covariance.weights,
         by_metric * covariance.metric,
-        np.array(by_sizes) * covariance.values,
+        np.array([by_sizes[name] for name in Sizes._fields]) * covariance.values,
     )
+    a = slice(2 + len(s), 2 + len(s) + len(prior.used))
+    slopes[a] *= 1 + SPARSITY * expit(-3 * theta[a])
     return float(value), slopes / 2 + theta

@@ -34,7 +34,8 @@ class Timescale:
         """[filter, band]: the current value, then means over ages [0,1], [1,2], [2,4], … units."""
         lags = np.arange(2 ** (self.octaves + 1))
         edges = np.concatenate([[-1, 0], 2 ** np.arange(self.octaves + 1)])
-        return self._on_bands((lags > edges[:-1, None]) & (lags <= edges[1:, None]))
+        inside = (lags > edges[:-1, None]) & (lags <= edges[1:, None])
+        return self._on_bands(inside.astype(float))
 
     def lags(self) -> Array:
         """[filter, band]: the current value, then lags of ½, 1, 2, … units in series."""

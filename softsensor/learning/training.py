@@ -103,7 +103,7 @@ def _train(
     else:
         parent = None
     table = Table.of(examples, timescale.ages)
-    breaks.forget(before=table.time.min())
+    breaks.review(table.time, table.x[:, 0])
     inputs = Inputs.fit(table.time, table.x, ignored=list(spec.gain_bounds))
     frame = Frame(timescale, timescale.ages, interval, inputs, breaks)
     shares = parent.response.shares if parent else np.full(table.x.shape[1:], 1 / table.x[0].size)

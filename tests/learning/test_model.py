@@ -178,7 +178,7 @@ def test_labs_correct_the_estimate_while_an_input_is_missing(student):
     for turn in (121, 122, 123):
         model.learn(example(turn, [NAN, 0, 0], 23))
     during, after = forecast(model, [[NAN, 0, 0], [0, 0, 0]], 124).value
-    assert during == pytest.approx(23, abs=1)
+    assert 21.7 < during < 23.3  # it was 20 before those labs
     assert after == pytest.approx(20, abs=0.15)
 
 

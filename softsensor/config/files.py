@@ -21,14 +21,14 @@ class Spelling(Section, frozen=True):
     timezone: str | None = None
     date_order: DateOrder | None = None
     decimal: Decimal | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     sheet: str | None = None
     good_quality: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_zone(self.timezone)
         try:
-            "a".encode(self.encoding)
+            "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
             raise ValueError(
                 f"`encoding` {self.encoding!r} is not known; use one such as cp1252 or utf-16"

@@ -1,7 +1,5 @@
 """Measurement cells as the engine takes them: a number, SILENT or BAD."""
 
-from collections.abc import Callable
-
 import numpy as np
 import polars as pl
 
@@ -27,13 +25,12 @@ def measured(cells: pl.Series, decimal: Decimal) -> Values:
     return values
 
 
-def labelled(cells: pl.Series, check: Callable[[str], None]) -> Values:
-    """Batch or grade names as their codes. `check` sees each name once."""
+def labelled(cells: pl.Series) -> Values:
+    """Batch or grade names as their codes."""
     cells = cells.str.strip_chars().fill_null("")
     names = cells.unique()
     codes = {}
     for name, is_bad in zip(names, names.str.contains(NO_VALUE), strict=True):
-        check(name)
         codes[name] = BAD if is_bad else label_code(name) if name else SILENT
     return (
         cells.replace_strict(codes, return_dtype=pl.Float64)

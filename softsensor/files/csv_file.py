@@ -2,25 +2,32 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator
-from functools import partial
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+import chardet
 import polars as pl
 
 from softsensor.events import UsageError
 from softsensor.files.grid import LINE, Grid
 from softsensor.files.headings import HEAD_ROWS, MAX_COLUMNS, best_row, has_time
-from softsensor.files.problems import quoted
+from softsensor.files.problems import Problems, quoted
 
 SEPARATORS = ",;\t|"
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")  # what spreadsheets save
 MAX_LINE = 1 << 20
 FIRST_CHUNK, CHUNK = 1 << 16, 1 << 22  # characters; the first also serves as a sample
 
 
-def csv_grid(path: Path, encoding: str, wanted: Collection[str]) -> Grid | None:
+def csv_grid(
+    path: Path, encoding: str | None, wanted: Collection[str], problems: Problems
+) -> Grid | None:
+    """None if the file is no table."""
+    encoding = encoding or _encoding(path)
     with _open(path, encoding) as file:
         head = io.StringIO(_lines(file, MAX_LINE, path).removeprefix("\ufeff"))
     lines = list(islice(head, HEAD_ROWS))
@@ -39,15 +46,80 @@ def csv_grid(path: Path, encoding: str, wanted: Collection[str]) -> Grid | None:
     # A heading may hold a line break, so the row is read again from the lines that follow.
     reader = csv.reader(lines[index:], delimiter=separator, skipinitialspace=True)
     headings = [cell.strip() for cell in next(reader)]
+    if re.search(r"[\x00-\x08]", "".join(headings)):  # not text
+        return None
     if len(headings) > MAX_COLUMNS:
         raise UsageError(f"{path} has more than {MAX_COLUMNS:,} columns; export fewer tags")
-    chunks = partial(_chunks, path, encoding, separator, index + reader.line_num, len(headings))
-    return Grid(str(path), headings, chunks, "semicolons" if separator == ";" else "csv")
+    body = _Body(path, encoding, separator, headings, index + reader.line_num, problems)
+    return Grid(str(path), headings, body.chunks, "semicolons" if separator == ";" else "csv")
+
+
+@dataclass
+class _Body:
+    """The rows below the headings."""
+
+    path: Path
+    encoding: str
+    separator: str
+    headings: list[str]
+    skip: int
+    problems: Problems
+    noted: int = 0  # the last line whose problem is noted, since the rows are read many times
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        separator, width = self.separator, len(self.headings)
+        with _open(self.path, self.encoding) as file:
+            for _ in range(self.skip):
+                file.readline()
+            line, size = self.skip + 1, FIRST_CHUNK
+            while text := _lines(file, size, self.path):
+                if '"' in text:
+                    text += _rest_of_quote(file, text)
+                count = text.count("\n") + (not text.endswith("\n"))
+                chunk = _read_plain(text, separator, width + 1, line, count)
+                if chunk is None:
+                    chunk = _read_irregular(text, separator, width + 1, line, self.path)
+                _refuse_overflow(chunk, width, self.path)
+                if len(chunk := self._without_stump(chunk, text, line)):
+                    yield chunk.drop(str(width))
+                line, size = line + count, CHUNK
+
+    def _without_stump(self, chunk: pl.DataFrame, text: str, first: int) -> pl.DataFrame:
+        """Notes the rows with too few cells, and drops one that the end of the file cut off."""
+        last = max(index for index, heading in enumerate(self.headings) if heading)
+        short = []
+        if chunk[str(last)].has_nulls():
+            lines = pl.Series(text.split("\n")).gather(chunk[LINE] - first)
+            is_short = (
+                (lines.str.count_matches(self.separator, literal=True) < last)
+                & lines.str.contains(r"\d")
+                & (lines.str.count_matches('"', literal=True) % 2 == 0)  # or the row goes on
+            )
+            short = chunk[LINE].filter(is_short).to_list()
+        unended = not text.endswith("\n")
+        # Some programs leave out the empty cells that end a row. Then there are others like it.
+        if unended and short == [chunk[LINE][-1]] and short[0] > self.skip + 1:
+            self._note("The last line is cut off, and was left out", short)
+            return chunk.head(-1)
+        self._note("A row has fewer cells than headings, so its last ones count as empty", short)
+        if unended:
+            self._note("The last line has no line end, so check that it is whole", chunk[LINE][-1:])
+        return chunk
+
+    def _note(self, what: str, lines: Iterable[int]) -> None:
+        if new := [line for line in lines if line > self.noted]:
+            self.problems.add(what, f"{self.path}, line {new[0]}", len(new))
+            self.noted = new[-1]
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(MAX_LINE)
+    return chardet.detect(start, include_encodings=ENCODINGS)["encoding"] or "utf-8"
 
 
 def _open(path: Path, encoding: str) -> TextIO:
-    # A stray byte in a unit or a remark does no harm. Cells that are used are checked for "�".
-    return path.open(encoding=encoding, errors="replace")
+    return path.open(encoding=encoding, errors="replace")  # a stray byte in a remark does no harm
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -63,25 +135,6 @@ def _lines(file: TextIO, size: int, path: Path) -> str:
     if len(rest) == MAX_LINE:
         raise UsageError(f"{path} has a line of over {MAX_LINE:,} characters; is it a table?")
     return text + rest
-
-
-def _chunks(
-    path: Path, encoding: str, separator: str, skip: int, width: int
-) -> Iterator[pl.DataFrame]:
-    with _open(path, encoding) as file:
-        for _ in range(skip):
-            file.readline()
-        line, size = skip + 1, FIRST_CHUNK
-        while text := _lines(file, size, path):
-            if '"' in text:
-                text += _rest_of_quote(file, text)
-            count = text.count("\n") + (not text.endswith("\n"))
-            chunk = _read_plain(text, separator, width + 1, line, count)
-            if chunk is None:
-                chunk = _read_irregular(text, separator, width + 1, line, path)
-            _refuse_overflow(chunk, width, path)
-            yield chunk.drop(str(width))
-            line, size = line + count, CHUNK
 
 
 def _rest_of_quote(file: TextIO, text: str) -> str:
@@ -133,8 +186,9 @@ def _read_irregular(text: str, separator: str, width: int, line: int, path: Path
 
 def _refuse_overflow(chunk: pl.DataFrame, width: int, path: Path) -> None:
     """A cell too many shifts the row, so that tags would get their neighbours' values."""
-    extra = chunk.filter(pl.col(str(width)).str.strip_chars() != "")
-    if len(extra):
+    if chunk[str(width)].count() and len(
+        extra := chunk.filter(pl.col(str(width)).str.strip_chars() != "")
+    ):
         raise UsageError(
             f"{path}, line {extra[LINE][0]}: the row has more cells than the {width} headings "
             f"({quoted(extra[str(width)][0])} is left over); add the missing heading, or put "

@@ -14,7 +14,7 @@ from softsensor.events import Lab, UsageError
 from softsensor.files.grid import LINE
 from softsensor.files.lab_layout import LabLayout
 from softsensor.files.names import Names, fold, split_unit, unguarded
-from softsensor.files.numbers import has_digit, number
+from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, SettingError, quoted
 from softsensor.files.times import DAY, SECOND
 
@@ -35,11 +35,13 @@ class LabRows:
         self._config, self._problems = config, problems
         self._others: Counter[str] = Counter()  # rows by name, of what is no sensor
         self._points: dict[str, str] = {}
+        self._units: dict[str, str] = {}  # by sensor, where only the cells tell it
         self._decimal = self._table.decimal(list(set(layout.results.values())))
 
     def __iter__(self) -> Iterator[Lab]:
         for chunk in self._table.chunks() if self._layout.results else ():
             chunk = self._wanted(chunk)
+            self._find_units(chunk)
             stamps = [each.read(chunk).to_struct(role) for role, each in self._layout.times.items()]
             for row in chunk.with_columns(stamps).iter_rows(named=True):
                 for sensor in self._sensors(row):
@@ -63,6 +65,28 @@ class LabRows:
             self._others.update(others)
             chunk = chunk.filter(~pl.col(layout.sensor).is_in(list(others)).fill_null(False))
         return chunk
+
+    def _find_units(self, chunk: pl.DataFrame) -> None:
+        """Where no unit is stated, one that follows all of a sensor's results is its own."""
+        layout = self._layout
+        for sensor, column in layout.results.items():
+            if sensor in self._units or any(self._stated_units(sensor)):
+                continue
+            cells = chunk[column]
+            if layout.sensor and layout.sensors:
+                names = chunk[layout.sensor]
+                its = [
+                    n for n in names.drop_nulls().unique() if layout.sensors.get(fold(n)) == sensor
+                ]
+                cells = cells.filter(names.is_in(its))
+            if len(cells):
+                unit = self._units[sensor] = common_unit(cells) or ""
+                what = f"{sensor} is written with the unit {quoted(unit)}, which was ignored"
+                self._problems.add(what, count=bool(unit))
+
+    def _stated_units(self, sensor: str) -> tuple[str, str]:
+        heading = self._table.headings[self._layout.results[sensor]]
+        return self._config.sensors[sensor].unit, split_unit(heading)[1]
 
     def _note_others(self) -> None:
         names = Names(self._others)
@@ -101,8 +125,7 @@ class LabRows:
         text = unicodedata.normalize("NFKC", _text(row[self._layout.results[sensor]]))
         censored = _LIMITS.get(text[:1])
         digits = text[1:].lstrip("= ") if censored else text
-        heading = self._table.headings[self._layout.results[sensor]]
-        for unit in (self._config.sensors[sensor].unit, split_unit(heading)[1]):
+        for unit in (*self._stated_units(sensor), self._units.get(sensor, "")):
             digits = digits.removesuffix(unicodedata.normalize("NFKC", unit))
             digits = digits.removesuffix("%") if "%" in unit else digits
         value = number(digits, self._decimal) if has_digit(digits) else None
@@ -116,15 +139,13 @@ class LabRows:
                 return None
         if value is None and not withdrawn:
             if has_digit(text) and not text.startswith(("#", "[-")):  # not #DIV/0! or [-11059]
-                self._table.check_encoding(text, self._table.grid.place(row[LINE]))
                 raise self._error(
                     row,
                     f"the result {quoted(text)} for {sensor} is not a number; write it like 0.31 "
                     "or <0.5, with no remark, and no unit but the sensor's `unit`",
                 )
-            self._note(
-                f"A lab for {sensor} has no result but {quoted(text)}, and was left out", row
-            )
+            instead = f" but {quoted(text)}" if text else ""
+            self._note(f"A lab for {sensor} has no result{instead}, and was left out", row)
             return None
         if not withdrawn and self._is_rejected(flag := self._extra(row, "quality")):
             self._note(f"A lab for {sensor} is marked {quoted(flag)}, and was left out", row)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from softsensor.config import Config
 from softsensor.config.files import LabFiles
-from softsensor.config.hints import listed
+from softsensor.config.hints import listed, nearest
 from softsensor.events import Lab
 from softsensor.files.lab_layout import LabLayout, lab_layout
 from softsensor.files.lab_rows import LabRows
 from softsensor.files.opening import open_tables
-from softsensor.files.problems import Problems
+from softsensor.files.problems import Problems, quoted
 
 MANY_REPEATS = 50
 
@@ -37,13 +37,18 @@ def properties_in(paths: Sequence[Path], settings: LabFiles, zone: str | None) -
 
 def _check_sensors(layouts: list[LabLayout], config: Config, problems: Problems) -> None:
     present = list(dict.fromkeys(name for each in layouts for name in each.present))
-    by_rows = [each for each in layouts if each.sensor]
-    if not any(each.results for each in layouts) and (present or not by_rows):
+    # Rows about other sensors alone are no fault: these sensors' labs may be yet to come.
+    by_rows = any(each.sensor for each in layouts)
+    mistyped = any(nearest(config.files.labs.names.get(s, s), present) for s in config.sensors)
+    if not any(each.results for each in layouts) and (mistyped or not by_rows):
         files = listed((each.table.grid.name for each in layouts), 3)
         raise layouts[0].table.absent(list(config.sensors), present, files)
     for each in layouts:
         if each.present and not each.results:
-            problems.add(f"None of the sensors' labs is in {each.table.grid.name}")
+            problems.add(
+                f"None of the sensors' labs is in {each.table.grid.name}, which has "
+                f"{listed(map(quoted, each.present))}; `files.labs.names` takes other names"
+            )
 
 
 def _without_repeats(layout: LabLayout, config: Config, problems: Problems) -> Iterator[Lab]:

@@ -53,15 +53,25 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
 
     parts = [Wide(each, {}) for each in stamps]
     words = {word(heading): column for column, heading in table.headings.items()}
+    unnamed = table.candidates("quality", columns.values())
+    unnamed = [column for column in unnamed if Quality(table, column).is_evident]
     for tag, column in columns.items():
         before = [part for part in parts if int(part.stamps.columns[0]) < int(column)]
         part = before[-1] if before else parts[0]
         part.columns[tag] = column
-        beside = (words.get(word(names[tag]) + suffix) for suffix in ROLES["quality"])
-        if quality := next((c for c in beside if c and c not in columns.values()), None):
+        named = (words.get(word(names[tag]) + suffix) for suffix in ROLES["quality"])
+        own = next((c for c in named if c and c not in columns.values()), None)
+        if quality := own or _shared_quality(column, unnamed):
             part.qualities[tag] = Quality(table, quality)
-    present = table.others(taken)
+    present = table.others([*taken, *unnamed])
     return Layout(table, [part for part in parts if part.columns], list(columns), present)
+
+
+def _shared_quality(tag: Column, qualities: list[Column]) -> Column | None:
+    """One column headed just "quality" is the whole row's. Of several, each follows its tag."""
+    if len(qualities) == 1:
+        return qualities[0]
+    return beside if (beside := str(int(tag) + 1)) in qualities else None
 
 
 def _stamps(table: Table, taken: Collection[Column]) -> list[Stamps]:

@@ -90,8 +90,9 @@ def _layouts(
 
 def _check_tags(layouts: list[Layout], tags: Sequence[str], problems: Problems) -> None:
     found = {tag for each in layouts for tag in each.found}
-    if missing := [tag for tag in tags if tag not in found]:
-        present = dict.fromkeys(name for each in layouts for name in each.present)
+    present = dict.fromkeys(name for each in layouts for name in each.present)
+    missing = [tag for tag in tags if tag not in found]
+    if missing and (present or found):
         unused = [name for name in present if name not in found]
         files = listed((each.table.grid.name for each in layouts), 3)
         raise layouts[0].table.absent(missing, unused or list(present), files)

@@ -7,6 +7,7 @@ import unicodedata
 import polars as pl
 
 from softsensor.config.files import Decimal
+from softsensor.words import SWITCHES
 
 _BEFORE, _AFTER = r"^[\s<>=≤≥+\-−(]*", r"(\s?[^\d.,eE\s].*)?\s*$"  # signs, and a unit
 # 1.234 and 1,234 may hold a decimal mark or a thousands mark. Every other number shows which.
@@ -28,7 +29,6 @@ _PLAIN = {
     "point": str.maketrans("", "", ", '"),
     "comma": str.maketrans(",", ".", ". '"),
 }
-_TRUTH = {"true": 1.0, "false": 0.0}
 
 
 def number(cell: str, decimal: Decimal) -> float | None:
@@ -39,7 +39,7 @@ def number(cell: str, decimal: Decimal) -> float | None:
     elif text.endswith("-"):
         text = "-" + text[:-1]
     if not has_digit(text):
-        return _TRUTH.get(text.lower())
+        return SWITCHES.get(text.lower())
     for mark in sorted(_SHAPES, key=lambda mark: mark != decimal):
         if len(text) < 400 and _SHAPES[mark].fullmatch(text):
             try:
@@ -78,7 +78,7 @@ def common_unit(cells: pl.Series) -> str | None:
 
 
 def starts_with_number(cell: str) -> bool:
-    return bool(re.match(rf"{_BEFORE}([.,]?\d|(?i:true|false)$)", cell))
+    return cell.strip().lower() in SWITCHES or bool(re.match(rf"{_BEFORE}[.,]?\d", cell))
 
 
 def has_digit(text: str) -> bool:

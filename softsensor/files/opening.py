@@ -15,7 +15,7 @@ from softsensor.files.problems import Problems, quoted
 from softsensor.files.table import MissingError, Table
 from softsensor.files.workbook import workbook_grids
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ def open_tables(
     for given in settings.columns.values():
         clues += [given] if isinstance(given, str) else given
     files = [
-        [Table(grid, settings, zone) for grid in _grids(path, settings, clues)]
+        [Table(grid, settings, zone) for grid in _grids(path, settings, clues, problems)]
         for path in dict.fromkeys(paths)
     ]
     exports: dict[tuple[str, ...], list[Table]] = defaultdict(list)
@@ -64,7 +64,9 @@ def open_tables(
     return understood
 
 
-def _grids(path: Path, settings: MeasurementFiles | LabFiles, clues: list[str]) -> list[Grid]:
+def _grids(
+    path: Path, settings: MeasurementFiles | LabFiles, clues: list[str], problems: Problems
+) -> list[Grid]:
     try:
         if path.stat().st_size == 0 or not path.is_file():
             raise UsageError(f"{path} is empty or not a regular file; export it again to a file")
@@ -73,14 +75,15 @@ def _grids(path: Path, settings: MeasurementFiles | LabFiles, clues: list[str]) 
         if path.suffix.lower() in WORKBOOKS:
             grids = workbook_grids(path, settings.sheet, clues)
         else:
-            grids = [grid] if (grid := csv_grid(path, settings.encoding, clues)) else []
+            grids = [grid] if (grid := csv_grid(path, settings.encoding, clues, problems)) else []
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeError:
-        raise UsageError(f"{path} is not {settings.encoding} text; correct `encoding`") from None
+        raise UsageError(f"{path} is not in the stated `encoding`; correct that key") from None
     if not grids:
         raise UsageError(
             f"{path} has no row of headings, such as time,TI101,FI102; it must be CSV (cells "
-            "parted by commas, semicolons, tabs or bars), a workbook (.xlsx) or Parquet (.parquet)"
+            "parted by commas, semicolons, tabs or bars), .xlsx or .parquet. Save any other "
+            "workbook as .xlsx"
         )
     return grids

@@ -142,8 +142,13 @@ class Series:
     def _values(self, tag: str, text: pl.Series, lines: pl.Series, bad: pl.Series | None) -> Values:
         table = self._table
         if tag in self._text_tags:
-            where = f"{table.grid.name}: a value of {tag}"
-            values = cells.labelled(text, lambda name: table.check_encoding(name, where))
+            if text.str.contains("�", literal=True).any():  # two names might become one
+                raise table.needs(
+                    f"{table.grid.name}: a value of {tag} has letters that could not be read",
+                    "encoding",
+                    "the one it was saved in, such as cp1252",
+                )
+            values = cells.labelled(text)
         else:
             values = cells.measured(text, self._decimal)
             if not np.isfinite(values).any() and (unit := common_unit(text)):
@@ -155,8 +160,6 @@ class Series:
                     text.str.strip_chars().str.strip_suffix(unit), self._decimal
                 )
         if len(rows := np.flatnonzero(values == BAD)):
-            garbled = text.gather(rows).filter(text.gather(rows).str.contains(r"\d�|�\d"))
-            table.check_encoding("".join(garbled.head(1)), f"{table.grid.name}: a value of {tag}")
             where = f"{quoted(text[int(rows[0])])} in {table.grid.place(lines[int(rows[0])])}"
             self._problems.add(
                 f"{tag} has an unreadable value, which counts as bad", where, len(rows)

@@ -98,17 +98,17 @@ class Spool:
 
     def _merge(self, time: Times, runs: list[Run]) -> Values:
         merged = np.full((len(time), self._width), SILENT)
-        written = np.zeros(len(time), bool)
+        written = np.zeros(self._width, int)  # in each column, the rows up to here may hold values
         for run in runs:
             if not len(run.time) or run.time[0] > time[-1]:
                 continue
             part = run.take(int(np.searchsorted(run.time, time[-1], "right")))
             rows = np.searchsorted(time, part.time)
-            if not written[rows].any() and np.diff(rows).all():
+            if rows[0] >= written[part.columns].max() and np.diff(rows).all():
                 merged[rows[:, None], part.columns] = part.values
             else:
                 self._overlay(merged, rows, part)
-            written[rows] = True
+            written[part.columns] = np.maximum(written[part.columns], rows[-1] + 1)
         return merged
 
     def _overlay(self, merged: Values, rows: Indices, part: Run) -> None:

@@ -28,6 +28,8 @@ class Stamps:
         heading = " ".join(table.headings[column] for column in columns)
         self._zone = "UTC" if _UTC_HEADING.search(heading) else table.zone
         self._order = cache(self._find_order)
+        names_zone = table.sample[self.columns[-1]].str.contains(r" [A-Z]{2,3}T\s*$").any()
+        self._offsets = times.zone_offsets(self._zone) if self._zone and names_zone else {}
 
     @classmethod
     def headed(cls, table: Table, role: str, taken: Collection[Column] = ()) -> "Stamps | None":
@@ -109,7 +111,6 @@ class Stamps:
     def unreadable(self, line: int, text: str | None) -> UsageError:
         table, order = self.table, self.table.settings.date_order
         where, heading = table.grid.place(line), table.headings[self.columns[0]]
-        table.check_encoding(text or "", where)
         return UsageError(
             f"{where}: {quoted(text)} under {quoted(heading)} "
             f"is not a date and time{f' in the order {order}' if order else ''}; write it like "
@@ -118,11 +119,12 @@ class Stamps:
         )
 
     def _text(self, chunk: pl.DataFrame) -> pl.Series:
-        if len(self.columns) == 1:
-            return chunk[self.columns[0]]
-        date = pl.col(self.columns[0]).str.replace(r"[ T]00:00(:00(\.0+)?)?\s*$", "")
-        joined = pl.concat_str(date, pl.col(self.columns[1]), separator=" ", ignore_nulls=True)
-        return chunk.select(joined).to_series()
+        text = chunk[self.columns[0]]
+        if len(self.columns) > 1:
+            date = pl.col(self.columns[0]).str.replace(r"[ T]00:00(:00(\.0+)?)?\s*$", "")
+            joined = pl.concat_str(date, pl.col(self.columns[1]), separator=" ", ignore_nulls=True)
+            text = chunk.select(joined).to_series()
+        return text.str.replace_many(self._offsets) if self._offsets else text
 
     def _find_order(self) -> DateOrder:
         """The one order in which all the dates of this export make sense."""
@@ -131,7 +133,7 @@ class Stamps:
         left, doubtful = set(times.ORDERS), None
         for table in dict.fromkeys([self.table, *self.table.export]):
             for chunk in table.chunks():
-                possible, example = times.possible_orders(chunk[self.columns[0]])
+                possible, example = times.possible_orders(self._text(chunk))
                 left, doubtful = left & possible, doubtful or example
                 if len(left) == 1:
                     return left.pop()

@@ -32,8 +32,6 @@ class Table:
             str(role): (names,) if isinstance(names, str) else names
             for role, names in settings.columns.items()
         }
-        if "\0" in "".join(grid.headings):
-            self.check_encoding("\0", grid.name)
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         return self.grid.chunks()
@@ -47,20 +45,11 @@ class Table:
     def needs(self, problem: str, key: str, example: str) -> SettingError:
         return SettingError(problem, f"{self.section}.{key}", example)
 
-    def check_encoding(self, text: str, where: str) -> None:
-        if "�" in text or "\0" in text:
-            raise self.needs(
-                f"{where} is not {self.settings.encoding} text",
-                "encoding",
-                "the one it was saved in, such as cp1252 (Windows) or utf-16",
-            )
-
     def headed(self, heading: str) -> Column:
         """The column that a setting names."""
         found = Names(self.headings.values()).find(heading)
         if len(found) == 1:
             return next(column for column, name in self.headings.items() if name == found[0])
-        self.check_encoding("".join(self.grid.headings), self.grid.name)
         raise MissingError(
             f"{self.grid.name} has {len(found) or 'no'} columns headed {heading!r}",
             self.section,
@@ -148,13 +137,14 @@ class Table:
     def absent(self, names: Sequence[str], present: Collection[str], files: str) -> SettingError:
         """The error for configured names that the files lack."""
         name, others = names[0], f", nor {listed(names[1:])}" if names[1:] else ""
-        self.check_encoding("" if name.isascii() else "".join(present), self.grid.name)
         near = nearest(self.settings.names.get(name, name), present)
         hint = (
             f"did you mean {quoted(near)}?"
             if near
             else f"found {listed(map(quoted, present)) or 'none'}"
         )
+        if not (near or name.isascii() or "".join(present).isascii()):
+            hint += f"; if that is garbled, set `{self.section}.encoding`"
         return self.needs(
             f"{name} is not in {files} ({hint}){others}",
             f"names.{name}",

@@ -1,7 +1,9 @@
 """Dates and times as people, spreadsheets and historians write them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -26,7 +28,7 @@ _SPELLING = (
 _SPELT = re.compile(_SPELLING)
 _USUAL = re.compile(
     r"(?P<a>\d{4}|\d\d?)(?P<mark>[-/.])\d\d?[-/.]\d+(?P<gap>[ T])\d\d?:\d\d"
-    r"((?P<seconds>:\d\d(\.\d+)?)(?P<zone>Z|[+-]\d\d:?\d\d)?)?"
+    r"((?P<seconds>:\d\d)(\.\d+)?(?P<zone>Z|[+-]\d\d:?\d\d)?)?"
 )
 _STAMP = re.compile(r"\d{8}(t?\d{6}z?)?|1\d{9}(\d{3}){0,3}(\.\d+)?")
 _EXCEL_EPOCH = 25_569  # the serial number of 1970-01-01
@@ -43,9 +45,12 @@ def parse(cells: pl.Series, order: Callable[[], DateOrder]) -> pl.DataFrame:
 
     A local time is counted as if it were UTC. `order` is asked if a date does not show its own.
     """
-    spelling = _usual_spelling(cells, order)
-    if spelling and not (quick := _microseconds(cells, spelling)).has_nulls():
-        return quick.to_frame("time").with_columns(local="z" not in spelling, date_only=False)
+    if len(runs := cells.rle_id()) > 2 * (runs[-1] + 1 if len(runs) else 0):  # as in long form
+        return parse(cells.filter(runs.is_first_distinct()), order)[runs]
+    for spelling in _usual_spellings(cells, order):
+        if not (quick := _microseconds(cells, spelling)).has_nulls():
+            local = "z" not in spelling.lower()
+            return quick.to_frame("time").with_columns(local=local, date_only=False)
     distinct = cells.unique().rename("cell")
     read = pl.concat([distinct.to_frame(), _parse_any(distinct, order)], how="horizontal")
     return cells.to_frame("cell").join(read, "cell", "left", maintain_order="left").drop("cell")
@@ -74,15 +79,24 @@ def is_half_converted(cells: pl.Series) -> bool:
     )
 
 
-def _usual_spelling(cells: pl.Series, order: Callable[[], DateOrder]) -> str | None:
-    """The first cell's format, if it is a common one: most files are read at once with that."""
-    shape = _USUAL.fullmatch(cells[0] or "") if len(cells) else None
-    if shape is None:
-        return None
+def zone_offsets(zone: str) -> dict[str, str]:
+    """What the zone's abbreviations stand for, as in {" EST": " -0500", " EDT": " -0400"}."""
+    seasons = (datetime.now(ZoneInfo(zone)).replace(month=month, day=1) for month in (1, 7))
+    return {f" {each:%Z}": f" {each:%z}" for each in seasons}
+
+
+def _usual_spellings(cells: pl.Series, order: Callable[[], DateOrder]) -> Iterator[str]:
+    """Common formats that fit the first cell, quickest first: most files are read with one."""
+    if not len(cells) or not (shape := _USUAL.fullmatch(cells[0] or "")):
+        return
     letters = "Ymd" if len(shape["a"]) == 4 else order().replace("y", "Y")
-    date = shape["mark"].join(f"%{letter}" for letter in letters)
-    clock = "%H:%M:%S%.f" if shape["seconds"] else "%H:%M"
-    return f"{date}{shape['gap']}{clock}{'%#z' if shape['zone'] else ''}"
+    start = shape["mark"].join(f"%{letter}" for letter in letters) + shape["gap"] + "%H:%M"
+    if not shape["seconds"]:
+        yield start
+        return
+    if shape.string[shape.end("seconds") :] in ("", "Z"):
+        yield f"{start}:%S{shape['zone'] or ''}"
+    yield f"{start}:%S%.f{'%#z' if shape['zone'] else ''}"
 
 
 def _microseconds(cells: pl.Series, spelling: str) -> pl.Series:
@@ -129,6 +143,8 @@ def _parse_any(cells: pl.Series, order: Callable[[], DateOrder]) -> pl.DataFrame
 
     # A bare number is a spreadsheet's count of days, or since 1970 in s, ms, µs or ns.
     count = pl.col("cell").str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
+    # A spreadsheet saves a long count as it shows it: 1.77328E+12 has lost its hours.
+    count = pl.when(~pl.col("cell").str.contains(r"^\s*\d([.,]\d{0,5})?E\+")).then(count)
     is_serial = count.is_between(25_000, 80_000)
     serial = ((count - _EXCEL_EPOCH) * 864_000).round() * (SECOND / 10)
     epochs = [

@@ -5,11 +5,11 @@ Fractions are written with an exponent, since 1.234e0 cannot be taken for 1234.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial, reduce
 from pathlib import Path
 from xml.etree import ElementTree
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile
 
 import fastexcel
 import polars as pl
@@ -22,6 +22,9 @@ from softsensor.files.names import fold
 
 MAX_UNPACKED = 2 << 30  # a workbook is read into memory
 
+MAX_SPAN, MIN_FILLED = 5_000_000, 0.02  # a sheet that spans more cells must be this full
+
+_FILLED_CELL = re.compile(rb'c r="([A-Z]+)(\d+)"[^/>]*>')
 _ERROR_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^<>]* t="e"')
 
 Errors = dict[int, list[int]]  # the rows of error cells, by column; both count from 0
@@ -29,14 +32,17 @@ Errors = dict[int, list[int]]  # the rows of error cells, by column; both count 
 
 def workbook_grids(path: Path, sheet: str | None, wanted: Collection[str]) -> list[Grid]:
     try:
-        errors = _error_cells(path) if is_zipfile(path) else {}
+        errors = {}
+        for name, xml in _sheets(path):
+            if sheet is None or fold(name) == fold(sheet):
+                _refuse_strays(xml, f"{path}, sheet {name}")
+                errors[name] = _error_cells(xml)
         book = fastexcel.read_excel(path)
-        names = [name for name in book.sheet_names if sheet is None or fold(name) == fold(sheet)]
-        if not names:
+        if not errors:
             raise UsageError(
                 f"{path} has no sheet {sheet!r}; set `sheet` to one of {listed(book.sheet_names)}"
             )
-        sheets = {name: _cells(book, name, errors.get(name, {})) for name in names}
+        sheets = {name: _cells(book, name, errors[name]) for name in errors}
     except (fastexcel.FastExcelError, BadZipFile, ElementTree.ParseError, KeyError) as error:
         cause = str(error).partition("\n")[0]
         raise UsageError(
@@ -74,25 +80,40 @@ def _cells(book: fastexcel.ExcelReader, name: str, errors: Errors) -> pl.DataFra
     return pl.DataFrame(columns)
 
 
-def _error_cells(path: Path) -> dict[str, Errors]:
-    """Each sheet's cells like #N/A. The reader gives them as empty, which means "unchanged"."""
+def _sheets(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Each sheet's name and XML."""
     with ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
             raise UsageError(f"{path} unpacks to more than 2 GB; save it as CSV")
-        if "xl/workbook.xml" not in archive.namelist():
-            return {}
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         parts = {link.attrib["Id"]: link.attrib["Target"] for link in links}
-        errors: dict[str, Errors] = {}
-        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(
-            ".//{*}sheet"
-        ):
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        for sheet in book.iterfind(".//{*}sheet"):
             part = parts[next(v for key, v in sheet.attrib.items() if key.endswith("}id"))]
-            xml = archive.read(part[1:] if part.startswith("/") else f"xl/{part}")
-            found = errors[sheet.attrib["name"]] = defaultdict(list)
-            for letters, row in _ERROR_CELL.findall(xml) if b' t="e"' in xml else ():
-                column = reduce(
-                    lambda total, letter: 26 * total + letter - ord("A") + 1, letters, 0
-                )
-                found[column - 1].append(int(row) - 1)
-        return errors
+            yield sheet.attrib["name"], archive.read(part[1:] if part[0] == "/" else f"xl/{part}")
+
+
+def _refuse_strays(xml: bytes, where: str) -> None:
+    """The reader takes memory for the whole rectangle, however few of its cells are filled."""
+    filled, letters, row = 0, set(), b"0"
+    for cell in _FILLED_CELL.finditer(xml):
+        filled, row = filled + 1, cell[2]
+        letters.add(cell[1])
+    last = max(letters, key=_column, default=b"A")
+    if int(row) * (_column(last) + 1) > max(MAX_SPAN, filled / MIN_FILLED):
+        raise UsageError(
+            f"{where} reaches to column {last.decode()} and row {int(row):,}, but is almost empty; "
+            "delete the stray cells there, or save it as CSV"
+        )
+
+
+def _error_cells(xml: bytes) -> Errors:
+    """The cells like #N/A. The reader gives them as empty, which means "unchanged"."""
+    errors: Errors = defaultdict(list)
+    for letters, row in _ERROR_CELL.findall(xml) if b' t="e"' in xml else ():
+        errors[_column(letters)].append(int(row) - 1)
+    return errors
+
+
+def _column(letters: bytes) -> int:
+    return reduce(lambda total, letter: 26 * total + letter - ord("A") + 1, letters, 0) - 1

@@ -62,6 +62,18 @@ def test_each_reader_finds_its_own_sheets(read, workbook):
         read.rows(path, sheet="Three")
 
 
+def test_a_cell_far_from_the_data_is_refused_before_it_takes_memory(read, tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        for name, far in (("Formatted", None), ("Stray", "x")):
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, HEAD)
+            sheet.write_row(1, 0, [FIRST, 1, 2])
+            sheet.write("ZZ20000", far, book.add_format({"bold": True}))
+    with pytest.raises(UsageError, match="sheet Stray reaches to column ZZ and row 20,000"):
+        read.rows(path)
+    assert read.rows(path, sheet="Formatted") == {FIRST: (1, 2)}
+
+
 def test_dates_that_a_spreadsheet_half_converted_are_refused(read, workbook):
     stamps = [A.replace(month=11, day=1), A.replace(month=12, day=1), "13/01/2026 08:00"]
     with pytest.raises(UsageError, match="swapped days and months"):
@@ -82,7 +94,7 @@ def test_parquet(read, tmp_path, zone):
     assert rows == {FIRST: (1.234, None), SECOND: (BAD, 7)}
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.csv"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.csv", "a.xls", "a.ods"])
 def test_a_damaged_file_is_named(read, tmp_path, name):
     (tmp_path / name).write_bytes(b"PK\3\4" + bytes(range(256)) * 9)
     with pytest.raises(UsageError, match=name):

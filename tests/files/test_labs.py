@@ -16,6 +16,7 @@ SAME = {
     "column per property": f"Sample time,Butane (wt%),RVP\n{A},0.31%,60\n{B},,61\n{C},≤0.5,\n",
     "spreadsheet": "Lab results\n\nDatum;Uhrzeit;butane;Bemerkung\n;;%;\n13.01.2026;01:00;0,31;ok\n"
     "13.01.2026;09:00;<0,5;\nMittelwert;;0,4;\n",
+    "cut off": f"time,butane,note\n{A},0.31,\n{C},<0.5,\n{B},0.",
     "both marks, as typed": f"time;butane\n{A};0,31\n{C};<0.5\n",
     "LIMS": "Sample point,Sample date,Test,Result,Status\n"
     f"Top,{A},BUTANE,0.31,Approved\nTank,{A},Colour,L0.5,Approved\n"
@@ -74,7 +75,7 @@ def test_a_doubtful_time_of_reporting_is_taken_late(read):
     [
         (f"butane,{B},{C},no sample", "no result but 'no sample'"),
         (f"butane,{B},{C},#DIV/0!", "no result but '#DIV/0!'"),
-        (f"butane,{B},{C},", "no result but ''"),
+        (f"butane,{B},{C},", "no result, and was left out"),
         (f"butan,{B},{C},0.4", "no sensor is called 'butan'"),
         ("Average,,,0.31", "no sensor is called 'Average'"),
     ],
@@ -106,7 +107,22 @@ def test_no_labs_yet(read):
     assert read.problems == "There is no lab result for butane."
 
 
-def test_a_file_about_other_properties_is_refused(read):
+def test_a_unit_behind_every_result_is_ignored_and_reported(read):
+    rows = [f"{name},{A},{B},{cell}\n" for name, cell in [("butane", "0.31%"), ("RVP", "60 kPa")]]
+    labs = read.labs(HEAD + "\n" + "".join(2 * rows), sensors=TWO)
+    assert {(lab.sensor, lab.value) for lab in labs} == {("butane", 0.31), ("RVP", 60)}
+    assert "RVP is written with the unit 'kPa'" in read.problems
+    sensors = {"RVP": {"inputs": ["TI101"], "unit": "psi"}}
+    with pytest.raises(UsageError, match="'60 kPa' for RVP is not a number"):
+        read.labs(HEAD + "\n" + "".join(2 * rows), sensors=sensors)
+
+
+def test_a_file_may_so_far_hold_only_other_sensors_labs(read):
+    assert read.labs(f"{HEAD}\nRVP,{A},{B},60\n") == []
+    assert "which has 'RVP'; `files.labs.names`" in read.problems
+
+
+def test_a_mistyped_sensor_is_refused(read):
     with pytest.raises(UsageError, match=r"did you mean 'butanes'.*files\.labs\.names\.butane"):
         read.labs(f"{HEAD}\nbutanes,{A},{B},0.31\n")
 

@@ -60,6 +60,7 @@ SAME = {
     "long": LONG,
     "long, other headings": LONG.replace("time,tag,value", "DateTime,TagName,Value"),
     "long, unknown tag heading": LONG.replace("tag", "Messstelle"),
+    "long, by time": "time,tag,value\n" + "".join(sorted(2 * LONG.splitlines(keepends=True)[1:])),
     "long, with other tags": LONG + "2026-01-13T00:00:30Z,PI7,open\n",
     "long, good quality": each_line(lambda x: x + (",quality" if "tag" in x else ",192"), LONG),
 }
@@ -104,6 +105,28 @@ def test_quality_columns(read):
     assert read.rows(wide) == {A: (1, 2), B: (BAD, 2)}
 
 
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        (f"time,TI101,FI102,Quality\n{A},1,2,Bad\n", (BAD, BAD)),
+        (f"time,TI101,Status,FI102,Status\n{A},1,Good,2,Bad\n", (1, BAD)),
+        (f"time,TI101,FI102,Status\n{A},1,2,Running\n", (1, 2)),
+        (f"time,tag,value,quality\n{A},TI101,1,0x00000000\n{A},FI102,2,0x80320000\n", (1, BAD)),
+        (f"time,tag,value,quality\n{A},TI101,1,Gut\n{A},FI102,2,Schlecht\n", (1, BAD)),
+        (f"time,TI101,FI102\n{A},On,OFF\n", (1, 0)),
+    ],
+)
+def test_other_qualities_and_switches(read, text, row):
+    assert read.rows(text) == {A: row}
+
+
+def test_unknown_quality_words_need_a_meaning(read):
+    text = f"time,tag,value,quality\n{A},TI101,1,Bon\n{A},FI102,2,Mauvais\n"
+    with pytest.raises(UsageError, match=r"line 2.*'bon'.*files\.measurements\.good_quality"):
+        read.rows(text)
+    assert read.rows(text, good_quality=["Bon"]) == {A: (1, BAD)}
+
+
 def test_quality_zero_needs_a_meaning(read):
     text = f"time,tag,value,quality\n{A},TI101,1,0\n{A},FI102,2,1\n"
     with pytest.raises(UsageError, match=r"line 2.*files\.measurements\.good_quality"):
@@ -119,6 +142,14 @@ def test_grades_are_names(read):
         B: (1, BAD),
         C: (1, None),
     }
+
+
+def test_a_garbled_grade_is_refused(read):
+    sensors = {"butane": {"inputs": ["TI101"], "grade": "Grade"}}
+    with pytest.raises(UsageError, match=r"Grade has letters.*encoding"):
+        read.rows(
+            f"time,TI101,Grade\n{A},1,Grün\n".encode("cp1252"), sensors=sensors, encoding="utf-8"
+        )
 
 
 def test_the_later_of_two_values_counts_and_is_reported(read):
@@ -153,18 +184,47 @@ def test_evidence_of_the_mark_may_come_late(read):
     assert read.rows(text) == {A: (7, 1234), B: (0.5, 1)}
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_needs_the_setting(read, encoding):
+@pytest.mark.parametrize("rows", [1, 3000])
+@pytest.mark.parametrize(
+    ("encoding", "separator"),
+    [("utf-8", ";"), ("utf-8-sig", ";"), ("cp1252", ";"), ("utf-16", "\t")],
+)
+def test_what_excel_saves_needs_no_setting(read, encoding, separator, rows):
     sensors = {"butane": {"inputs": ["Füllung", "FI102"]}}
-    data = CLEAN.replace("TI101", "Füllung").encode(encoding)
+    text = GERMAN.replace("TI101", "Füllung [m³]") + f"{A};81,4;1200,5\n" * rows
+    data = text.replace(";", separator).replace("\n", "\r\n").encode(encoding)
+    assert read.rows(data, sensors=sensors) == ROWS
+
+
+def test_another_encoding_can_be_stated(read):
+    sensors = {"butane": {"inputs": ["温度", "FI102"]}}
+    data = CLEAN.replace("TI101", "温度").encode("shift_jis")
     with pytest.raises(UsageError, match=r"files\.measurements\.encoding"):
         read.rows(data, sensors=sensors)
-    assert read.rows(data, sensors=sensors, encoding=encoding) == ROWS
+    assert read.rows(data, sensors=sensors, encoding="shift_jis") == ROWS
+
+
+@pytest.mark.parametrize("kept", range(1, len(BODY[2]) - len(",1300")))
+def test_a_last_line_that_is_cut_off_is_left_out(read, kept):
+    assert read.rows(HEAD + BODY[0] + BODY[1] + BODY[2][:kept]) == {A: ROWS[A], B: ROWS[B]}
+    assert "The last line is cut off, and was left out" in read.problems
+
+
+def test_a_last_line_that_may_be_cut_off_is_reported(read):
+    assert read.rows(CLEAN[:-3])[C] == (81.6, 13)
+    assert read.problems.count("no line end") == 1
+
+
+def test_rows_may_leave_out_their_last_cells(read):
+    assert read.rows(f"{HEAD}{A},1\n{B},2,\n{C},3") == {A: (1, None), B: (2, None), C: (3, None)}
+    assert "fewer cells than headings, so its last ones count as empty (2 times" in read.problems
 
 
 REFUSED = {
     "is empty": "",
     "no row has both a time and a measurement": HEAD,
+    "no row has both": "time,tag,value\n",
+    r"line 2: '1.76826E\+12' under": f"{HEAD}1.76826E+12,1,2\n",
     "no row of headings": "".join(BODY),
     r"TI101 is not in .*did you mean 'TI1O1'": CLEAN.replace("TI101", "TI1O1"),
     r"FI102 is not in .*did you mean 'FI-102'": LONG.replace("FI102", "FI-102"),

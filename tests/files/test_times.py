@@ -34,6 +34,8 @@ def expected(moments):
         "%B %d, %Y %I:%M %p",
         "%a, %d %b %Y %H:%M:%S %z",
         "%Y-%m-%d %H:%M:%S%z",
+        "%d/%m/%Y %H:%M:%S %Z",
+        "%m/%d/%Y %H:%M:%S %Z",
         "%Y%m%d%H%M%S",
         "%Y%m%dT%H%M%S",
     ],
@@ -84,6 +86,11 @@ def test_an_odd_time_of_day_is_refused_rather_than_dropped(read, stamp):
 def test_a_time_without_a_zone_needs_one(read):
     with pytest.raises(UsageError, match=r"line 2: '2026-01-03 00:00'.*`timezone`"):
         read.rows(table(["2026-01-03 00:00"]))
+
+
+def test_another_zones_abbreviation_is_refused(read):
+    with pytest.raises(UsageError, match="line 2"):
+        read.rows(table(["2026-01-03 00:00:00 EST"]), timezone=BERLIN)
 
 
 def test_a_heading_may_say_utc(read):

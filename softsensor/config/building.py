@@ -22,11 +22,7 @@ Keys = tuple[str, ...]
 _TRUTH = {"true": True, "false": False}
 _SWITCH = {**_TRUTH, "yes": True, "no": False, "on": True, "off": False}
 _SHAPES: dict[Any, str] = {
-    Struct: "keys with values, indented below it",
-    dict: "names with values, indented below it",
-    list: "a list such as [a, b]",
-    tuple: "a list such as [a, b]",
-    str: "text (in quotes if it holds a colon or bracket)",
+    str: "text (in quotes if it holds a colon, bracket or #)",
     Path: "a path",
     bool: "true or false",
     int: "a whole number",
@@ -40,10 +36,12 @@ def build(kind: Any, node: Node, keys: Keys, folder: Path) -> Any:
     """The value of this type that the node spells. Relative paths start at `folder`."""
     by_base = {base(option): option for option in options(kind)}
     value = node.value
-    if node.is_null and NoneType in by_base:
-        return None
-    if node.is_null and by_base.keys() <= {Struct, dict}:  # all its keys are commented out
+    # A section with nothing below it is still there: a bare `control:` turns control on.
+    is_bare = value == "" and node.is_null and by_base.keys() == {Struct, NoneType}
+    if is_bare or (node.is_null and by_base.keys() <= {Struct, dict}):
         value = {}
+    elif node.is_null and NoneType in by_base:
+        return None
 
     if isinstance(value, dict) and Struct in by_base:
         return _section(by_base[Struct], value, node, keys, folder)
@@ -57,6 +55,12 @@ def build(kind: Any, node: Node, keys: Keys, folder: Path) -> Any:
         }
     if isinstance(value, list) and (sequence := by_base.get(list) or by_base.get(tuple)):
         item_kind = get_args(sequence)[0]
+        if dict in by_base and (odd := [item for item in value if isinstance(item.value, dict)]):
+            raise ConfigError(
+                odd[0].line,
+                f"`{_dotted(keys)}` mixes a list with settings; remove the dashes, and end each "
+                "name with a colon",
+            )
         return base(sequence)(
             build(item_kind, item, (*keys, f"[{index}]"), folder)
             for index, item in enumerate(value)
@@ -140,14 +144,25 @@ def _mismatch(by_base: dict[Any, Any], node: Node, keys: Keys) -> str:
 
 
 def _shapes(by_base: dict[Any, Any]) -> str:
-    shapes = [
-        "one of " + listed(dict.fromkeys(map(str, get_args(kind))), 20)
-        if shape is Literal
-        else _SHAPES[shape]
-        for shape, kind in by_base.items()
-        if shape is not NoneType
-    ]
-    return ", or ".join(shapes)
+    return ", or ".join(_shape(kind) for shape, kind in by_base.items() if shape is not NoneType)
+
+
+def _shape(kind: Any) -> str:
+    shape, arguments = base(kind), get_args(kind)
+    if shape is Literal:
+        return "one of " + listed(dict.fromkeys(map(str, arguments)), 20)
+    if shape is Struct:
+        return f"keys with values, indented below it ({listed(fields(kind), 4)})"
+    if shape not in (dict, list, tuple):
+        return _SHAPES[shape]
+    item = options(arguments[1 if shape is dict else 0])[0]
+    keys = fields(item) if base(item) is Struct else {}
+    if shape is dict:
+        values = f"their own keys ({listed(keys, 4)})" if keys else "values"
+        return f"names with {values}, indented below it"
+    if keys:
+        return f"a list whose entries start with a dash, as in `- {next(iter(keys))}: ...`"
+    return "a list such as [a, b]"
 
 
 def _unknown(key: str, node: Node, kind: Any, keys: Keys) -> str:
@@ -163,7 +178,8 @@ def _unknown(key: str, node: Node, kind: Any, keys: Keys) -> str:
     if near and (not homes or near == key.lower()):
         fix = f"did you mean `{near}`?"
     elif homes:
-        fix = f"it belongs under `{homes[0]}`" if homes[0] else "it belongs at the top, unindented"
+        places = (f"under `{home}`" if home else "at the top, unindented" for home in homes)
+        fix = f"it belongs {' or '.join(places) if homes[0] else next(places)}"
     else:
         fix = f"use one of {listed(fields(kind), 30)}"
     return f"`{_dotted((*keys, key))}` is not a known key; {fix}"

@@ -39,7 +39,7 @@ def from_data(data: object) -> Node:
         return Node({str(key): from_data(value) for key, value in data.items()})
     if isinstance(data, list | tuple):
         return Node([from_data(item) for item in data])
-    return Node("" if data is None else str(data), quoted=isinstance(data, str))
+    return Node("null" if data is None else str(data), quoted=isinstance(data, str))
 
 
 def from_yaml(source: bytes) -> Node:

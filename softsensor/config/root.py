@@ -33,7 +33,7 @@ class Config(Section, frozen=True):
         if not self.sensors:
             raise ValueError("`sensors` is empty; add one, as in butane: {inputs: [TI101, FI102]}")
         for name in self.sensors:
-            if not is_topic_level(name):
+            if not _is_topic_level(name):
                 raise ValueError(
                     f"`sensors.{name}` cannot be one level of an MQTT topic; give the sensor a "
                     f"name of 1 to {MAX_NAME_LENGTH} printable characters without / + or #"
@@ -69,5 +69,5 @@ class Config(Section, frozen=True):
         return frozenset(tag for sensor in self.sensors.values() for tag in sensor.text_tags)
 
 
-def is_topic_level(name: str) -> bool:
+def _is_topic_level(name: str) -> bool:
     return 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and not set(name) & set("/+#")

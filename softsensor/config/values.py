@@ -23,7 +23,9 @@ class Duration(float):
         if text in (0, "0"):
             return cls(0)
         if not isinstance(text, str) or not text.strip() or _PART.sub("", text).strip():
-            raise ValueError(f"{text!r} is not a duration; give it a unit, as in 30s, 5m, 4h or 2d")
+            raise ValueError(
+                f"{text!r} is not a duration; give it a unit of s, m, h or d, as in 30s or 1h30m"
+            )
         return cls(sum(float(count) * _UNITS[unit] for count, unit in _PART.findall(text)))
 
 

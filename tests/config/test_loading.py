@@ -57,6 +57,14 @@ def test_anchors_merges_and_numbers(loaded):
     assert (b.inputs, b.unit, b.limits.min, b.limits.max) == (["T"], "y", 0.001, 5)
 
 
+def test_a_bare_control_block_turns_control_on(loaded):
+    def control(text):
+        return loaded(f"{SENSOR}    control: {text}\n").sensors["butane"].control
+
+    assert control("# ramp: 1h") == control("{}") is not None
+    assert control("null") is None
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
 ERRORS = [
     ("", 1, "has no `sensors`"),
@@ -72,6 +80,11 @@ ERRORS = [
     ),
     ("sensors:\n  b:\n    inputs: [a\n    unit: x\n", 3, "not valid YAML"),
     (SENSOR + "publish_every: 1s\n", 4, "belongs under `sensors.NAME`"),
+    (SENSOR + "    control: true\n", 4, r"indented below it \(manipulated, ramp"),
+    (SENSOR + "    control: {manipulated: [TI101]}\n", 4, r"their own keys \(min, max"),
+    (SENSOR + "    min: 0\n", 4, "under `sensors.NAME.limits`"),
+    (SENSOR + "labs:\n  topic: a\n", 4, "start with a dash, as in `- topic"),
+    ("sensors:\n  b:\n    inputs:\n      - a\n      - b: {delay: 5m}\n", 5, "remove the dashes"),
     (SENSOR + "    timezone: UTC\n", 4, "belongs at the top"),
     (SENSOR + "    publish_every: 5\n", 4, "`sensors.butane.publish_every`.*give it a unit"),
     (SENSOR + "    limits:\n      min: 0,5\n", 5, "limits.min` takes a number such as 0.5"),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from softsensor.cli.listening import echo, seconds_option
 from softsensor.config import Config, load
 from softsensor.events import FatalError
 
@@ -17,13 +18,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("config", type=click.Path(path_type=Path))
 @click.option("--connect", is_flag=True, help="Also listen to the broker, and say what arrives.")
-@click.option(
-    "--seconds",
-    type=click.FloatRange(0, 86400, min_open=True),
-    default=10,
-    show_default=True,
-    help="How long --connect listens.",
-)
+@seconds_option
 def check(config: Path, connect: bool, seconds: float) -> None:
     """Validate a config."""
     settings = load(config)
@@ -77,8 +72,3 @@ def _describe(arrival: Arrival, silence: str) -> str:
     if arrival.near:
         parts.append(f"did you mean {' or '.join(arrival.near)}?")
     return "; ".join(parts)
-
-
-def echo(line: str) -> None:
-    """Names from a broker must not be able to steer the terminal."""
-    click.echo("".join(sign if sign.isprintable() else "?" for sign in line))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from softsensor.cli.check import echo
 from softsensor.cli.history import HistoryCommand, files_option
+from softsensor.cli.listening import echo, seconds_option
 from softsensor.config import Config, parse
 from softsensor.config.draft import DraftInput, DraftSensor, config_text
 from softsensor.config.hints import listed
@@ -39,13 +39,7 @@ Settings = dict[str, Any]
 @click.option("--lab-delay", metavar="TIME", help="From sample to result, if the labs do not say.")
 @click.option("--broker", metavar="URL", help="Listen here for topics, formats and tags.")
 @click.option("--topic", default="#", show_default=True, help="What to listen to.")
-@click.option(
-    "--seconds",
-    type=click.FloatRange(0, 86400, min_open=True),
-    default=10,
-    show_default=True,
-    help="How long to listen.",
-)
+@seconds_option
 @click.option(
     "--inputs",
     type=click.IntRange(1, MAX_INPUTS),

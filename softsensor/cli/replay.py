@@ -6,6 +6,7 @@ import click
 
 from softsensor.cli.history import HistoryCommand, files_option
 from softsensor.config import load
+from softsensor.daemon.thrift import save_memory
 
 _WRITTEN = click.Path(dir_okay=False, path_type=Path)
 
@@ -30,6 +31,7 @@ def replay(
     """Run the sensors over history, as they would have run live."""
     settings = load(config)
 
+    save_memory()  # and the half second that it takes to load what is not needed
     from softsensor.replay.backtest import Backtest
 
     Backtest(config, measurements, labs or measurements, output, report, save_state).run(settings)

@@ -1,31 +1,26 @@
 """Collects a replay as it runs, and writes its report."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from softsensor.config import Config
+from softsensor.config.sensors import Sensor
+from softsensor.engine import Engine
 from softsensor.events import QUALITIES, Predictions
 from softsensor.replay.appraisal import SENSOR, Appraisal, appraise, rms
 from softsensor.replay.feedback import driven_inputs
 from softsensor.replay.rivals import Labs
 from softsensor.replay.verdict import judge
+from softsensor.store import Store
 from softsensor.views.detail import Detail
 from softsensor.views.outline import POINTS, Outline
 from softsensor.views.report import Batch, Chapter, Document, Driven, Evidence, html
-
-if TYPE_CHECKING:
-    from softsensor.config import Config
-    from softsensor.config.sensors import Sensor
-    from softsensor.engine import Engine
-    from softsensor.store import Store
 
 PROGRESS = re.compile(r": \d[^:]*$")  # "warming up: 3 of 16 labs" is one reason, not sixteen
 REASONS_SHOWN = 10

@@ -30,7 +30,7 @@ def print_summary(console: Console, config: Config, store: Store, problems: Sequ
         else:
             table.add_row(sensor, "0", *"----")
         lines += _verdicts(sensor, labs)
-        if failed := [e for e in store.events(sensor, limit=None) if e.kind == "retrain_failed"]:
+        if failed := store.events(sensor, limit=None, kinds=["retrain_failed"]):
             lines.append(
                 f"Failed retrains of {sensor}: {len(failed)}. The last: {failed[-1].message}"
             )

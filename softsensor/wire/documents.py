@@ -14,6 +14,7 @@ import msgspec
 from softsensor.config.feeds import Layout
 from softsensor.events import RejectedError
 from softsensor.wire.rows import MAX_DEPTH, Mark, Naming, Row, WrongFormatError, qualify, too_deep
+from softsensor.words import OPC_GOOD
 
 Object = dict[str, Any]
 
@@ -57,7 +58,7 @@ class Preset:
     group: tuple[str, ...] = ()
     topic: bool = False
     aside: tuple[str, ...] = ()  # other keys that stand beside one tag's value
-    is_good: Callable[[Any], bool] = field(default=one_of(True, 192, "good", "ok"))
+    is_good: Callable[[Any], bool] = field(default=one_of(True, *OPC_GOOD, "good", "ok"))
     skips: Callable[[Object], bool] | None = None  # objects that hold no measurements
     naming: Naming = "levels"
     dated: bool = False  # a value without a time is a fault

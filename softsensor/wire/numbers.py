@@ -7,17 +7,17 @@ from typing import Literal
 
 from softsensor.events import RejectedError, label_code
 from softsensor.wire.rows import Mark
+from softsensor.words import SWITCHES
 
 _DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
-_SWITCHES = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0}
 _LIMIT = re.compile(r"\s*(?:(<=?|≤)|>=?|≥)")
 
 
 def reading(raw: object, decimal_comma: bool) -> float:
     """A measurement. A switch counts as 1 or 0."""
-    if isinstance(raw, str) and (state := _SWITCHES.get(raw.strip().lower())) is not None:
+    if isinstance(raw, str) and (state := SWITCHES.get(raw.strip().lower())) is not None:
         return state
     return float(raw) if isinstance(raw, bool) else _number(raw, decimal_comma)
 

@@ -126,6 +126,7 @@ PRESETS: dict[str, Preset] = {
         value=("value",),
         time=("timestamp",),
         quality=("qualityCode", "quality", "properties.Quality.value"),
+        is_good=one_of(True, 192, "good", "ok"),  # its codes above 192 are not OPC's
         group=("topic.groupId", "topic.edgeNodeId", "topic.deviceId"),
         topic=True,
         naming="topic",

@@ -282,3 +282,9 @@ def test_own_json_as_one_flat_object():
 def test_feeds_that_cannot_work_are_refused(feed, saying):
     with pytest.raises(UsageError, match=saying):
         configured(feed)
+
+
+@pytest.mark.parametrize(("quality", "value"), [(192, 81.4), (216, 81.4), (64, BAD), (0, BAD)])
+def test_a_classic_opc_quality_means_what_it_does_in_a_file(quality, value):
+    message = {"time": T, "values": {"TI101": {"value": 81.4, "quality": quality}}}
+    assert Wire().values(message) == {"TI101": value}

@@ -42,7 +42,8 @@ class Formula:
         try:
             tree = ast.parse(text.strip(), mode="eval")
         except SyntaxError as error:
-            raise ValueError(f"{text!r} is not a formula: {error.msg}") from None
+            hint = "; to compare, write ==" if " = " in text else ""
+            raise ValueError(f"{text!r} is not a formula: {error.msg}{hint}") from None
         self.text = ast.unparse(tree)
         self.tags: list[str] = []
         self._term = self._compile(tree.body)

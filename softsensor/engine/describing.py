@@ -61,7 +61,7 @@ def _known(number: Any) -> float | None:
 
 
 def _latest(sensor: SoftSensor) -> Latest | None:
-    if (p := sensor.publisher.latest) is None:
+    if (p := sensor.latest) is None:
         return None
     value, low, high = (_known(column[-1]) for column in (p.value, p.low, p.high))
     quality = QUALITIES[int(p.status[-1])]
@@ -100,7 +100,7 @@ def _control(sensor: SoftSensor) -> ControlView | None:
     if (control := sensor.config.control) is None:
         return None
     latest, approved, notes = (
-        sensor.publisher.latest,
+        sensor.latest,
         sensor.publisher.approved,
         sensor.recorder.history.notes,
     )

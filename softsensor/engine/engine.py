@@ -21,6 +21,8 @@ from softsensor.events import Block, Command, Lab, Readings, RejectedError, Usag
 from softsensor.readouts import Movement, SensorView, Trend
 
 ANCIENT = 10 * 365 * 86400.0  # a stamp before 1980 comes from an unset clock or a wrong unit
+LEAP = 86400.0  # seconds, and a hundred periods, by which a stamp may move the data clock alone
+MOST_IN_A_STAMP = 100_000  # messages
 ROUND = 0.1  # seconds between looks at every sensor's timers
 
 # NaN and infinity carry meaning in the engine's arrays.
@@ -46,6 +48,7 @@ class Engine:
         self._fed: dict[SoftSensor, None] = {}
         self._urgent = dict.fromkeys(self._sensors.values())
         self._strays = Step()
+        self._leap: list[Readings] = []
         self._newest = self._swept = self._round_at = -math.inf
         self._to_save = cycle(self._sensors.values())
         self._saves_owed = 0.0
@@ -96,6 +99,28 @@ class Engine:
             if time > now:
                 raise RejectedError("future", f"stamped {spoken(time - now)} ahead of this clock")
             raise RejectedError("ancient", f"stamped {iso(max(time, 0))}; check the time's unit")
+        if not self._wall_clock and (self._leap or time - self._newest > LEAP):
+            self._accept_after_leap(readings)
+        else:
+            self._distribute(readings, now)
+
+    def _accept_after_leap(self, readings: Readings) -> None:
+        """By the data clock one stray stamp would make all others late, so it needs a second."""
+        recorders = [s.recorder for s in self._sensors.values() if len(s.recorder.history) > 8]
+        end = max([self._newest, *(recorder.end for recorder in recorders)])
+        far = end + max([LEAP, *(100 * recorder.period for recorder in recorders)])
+        leap, self._leap = self._leap, []
+        if recorders and readings.time > far and (not leap or readings.time == leap[0].time):
+            self._leap = [*leap[:MOST_IN_A_STAMP], readings]
+            return
+        confirmed = readings.time > far
+        for each in [*leap, readings] if confirmed else [readings]:
+            self._distribute(each, None)
+        if leap and not confirmed:
+            raise RejectedError("future", f"stamped {iso(leap[0].time)}, far ahead of the others")
+
+    def _distribute(self, readings: Readings, now: float | None) -> None:
+        time = readings.time
         if time > self._newest and not readings.historical:
             self._newest = time
         if (readings.on_change or self._on_change) and not readings.historical:

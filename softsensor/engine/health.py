@@ -183,7 +183,11 @@ class Monitor:
         self._absurd = np.where((size > 0) & ~bounded, 100 * size, np.inf)
         # Of a tag that has seldom moved, or is stepped on purpose, only an absurd move is unusual.
         familiar = habits.changes >= (20 if self._windows else min(20, self._reviewed / 2))
-        self._jump = np.where(familiar & ~self._manipulated, UNUSUAL * habits.jump, self._absurd)
+        self._jump = np.where(
+            familiar & ~self._manipulated,
+            UNUSUAL * habits.jump * (1 + 8 / np.fmax(habits.changes, 1)),
+            self._absurd,
+        )
         self._quorum = max(3, len(self._tags) // 5)
 
         learnt = np.where(numeric, np.maximum(habits.flat_limit(), SHORTEST_FAULT), np.inf)

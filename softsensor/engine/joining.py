@@ -130,7 +130,7 @@ def _uncensored(record: LabRecord) -> tuple[float, float]:
     mills = math.sqrt(2 / math.pi) / float(erfcx(a / math.sqrt(2)))  # λ = φ(a) / (1 − Φ(a))
     mean = record.estimate + side * sd * mills  # of the truncated normal
     variance = sd**2 * (1 + a * mills - mills**2 if a < 100 else a**-2)
-    return (max(mean, furthest) if below else mean), variance
+    return (max(mean, min(furthest, record.estimate)) if below else mean), variance
 
 
 def _timing_variance(record: LabRecord, tolerance: float, recorder: Recorder) -> float:

@@ -65,7 +65,7 @@ class Ledger:
         if lab.reported_at is None:  # it is the newest word, whatever the others' stamps say
             reported_at = self._overrule(versions, reported_at)
         record = LabRecord(replace(lab, sampled_at=sampled_at, reported_at=reported_at))
-        record.reason = VOUCHED if vouched else ""
+        record.reason = VOUCHED if vouched else f"counts from {iso(max(sampled_at, reported_at))}"
         self._journal.add_lab(record)
         self.counts["waiting"] += 1
         overtaken = versions and all(version.lab.withdrawn for version in versions)
@@ -138,6 +138,8 @@ class Ledger:
         self.counts[verdict] += 1
         record.verdict, record.reason = verdict, reason
         self._journal.update_lab(record)
+        if reason == CARRIED_OUT:
+            return  # the lab that it took back has had its event
         self._book.announce(
             "lab",
             f"{_name(record.lab)}: {verdict.replace('_', ' ')}"

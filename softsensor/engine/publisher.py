@@ -33,7 +33,6 @@ class Publisher:
         self._assessor = Assessor(recorder.inputs)
         self._weighed: Summary | None = None
         self._ramp = (0.0, 0.0, 1.0)  # from this time, this much is taken out over this long
-        self.latest: Predictions | None = None
         self.codes = np.full(len(config.tags), MISSING)  # each tag's health at that prediction
         notes = recorder.history.notes
         # The time and value of the last prediction, from which a change is ramped in.
@@ -148,7 +147,7 @@ class Publisher:
         rows.notes["status"], rows.notes["at"] = status, rows.time
         self._last = (rows.time[-1], forecast.value[-1])
         controlled = self._config.control is not None
-        self.latest = Predictions(
+        return Predictions(
             self._book.sensor,
             rows.time,
             forecast.value,
@@ -160,7 +159,6 @@ class Publisher:
             self.version if controlled else None,
             forecast.offset if controlled else None,
         )
-        return self.latest
 
     def _doubts(self, time: float) -> list[Cause]:
         """The causes that lie in the labs and the model."""

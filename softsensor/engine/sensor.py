@@ -23,6 +23,7 @@ from softsensor.engine.standing import Logbook
 from softsensor.engine.step import Step
 from softsensor.engine.timer import GRACE, Timer
 from softsensor.engine.trainer import Trainer
+from softsensor.events import Predictions
 
 MOST_WAITING = 200  # rows and late readings that may wait because they would publish nothing
 
@@ -39,6 +40,7 @@ class SoftSensor:
         self.bench = LabBench(config, book, recorder, self.trainer)
         self.publisher = Publisher(config, book, recorder, self.trainer, self.bench)
         self.timer = Timer(recorder, config.publish_every)
+        self.latest: Predictions | None = None
         self._rows: Rows | None = None  # in history, and still to be predicted
         self._published = recorder.history.published_at
         self._silent_until = -math.inf  # the timer has found no readings up to this time
@@ -159,11 +161,12 @@ class SoftSensor:
         else:
             until = np.maximum(rows.time, now) + (2 * self.timer.pause + 2)
         predictions = self.publisher.publish(rows, until, [(BAD, fault)] if fault else [])
-        if now is None:
-            step.predictions.append(predictions)
-        elif rows.time[-1] >= (live_from := self.timer.live_from(now)):
-            step.predictions.append(predictions.since(live_from))
-            self.timer.spoke_at = now
+        if now is not None:
+            if rows.time[-1] < (live_from := self.timer.live_from(now)):
+                return
+            predictions, self.timer.spoke_at = predictions.since(live_from), now
+        self.latest = predictions
+        step.predictions.append(predictions)
 
     def _publish_through_silence(self, step: Step, now: float) -> None:
         end = self.recorder.end

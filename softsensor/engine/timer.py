@@ -8,6 +8,7 @@ from softsensor.engine.recorder import Recorder
 GRACE = 0.5  # seconds that an open stamp waits for its other tags
 LONGEST_PAUSE = 90.0  # seconds of silence after which the timer publishes, however slow the tags
 TOO_OLD = 300.0  # seconds behind the wall clock from which a reading is no longer live
+PROMPT = 3.0  # seconds between predictions that say there are no live readings
 FADING = 0.05  # of a lull that is forgotten in each second
 
 
@@ -60,9 +61,12 @@ class Timer:
         if not -math.inf < self.spoke_at <= now:  # at the start, or the clock has stepped back
             self.spoke_at = now
             self.arrived_at = self.arrived_at and min(self.arrived_at, now)
-        if now - self.spoke_at < self.pause:
+        quiet = now - self.spoke_at
+        if quiet < 1:  # no pause is shorter
             return False
-        return self.past_grace(now) or self._recorder.intake.newest < self.live_from(now)
+        if self.feed_time(now) is None and self._recorder.intake.newest < self.live_from(now):
+            return quiet >= min(self.pause, PROMPT)
+        return quiet >= self.pause and self.past_grace(now)
 
     def feed_time(self, now: float) -> float | None:
         """Now by the gateway's clock, less the grace, or None if its readings are not live."""

@@ -125,7 +125,7 @@ class Trainer:
         if self.frozen:
             raise UsageError(f"{self._book.sensor} is frozen; resume it first")
         if not retrain_due(self.labs, self.labs):
-            raise UsageError(f"{self._book.sensor} has only {self.labs} labs, too few to train on")
+            raise UsageError(f"{self._book.sensor} has too few labs to train on: {self.labs}")
         self._wanted = "an operator's command"
 
     def request(self) -> Retrain | None:

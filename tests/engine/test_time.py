@@ -128,6 +128,23 @@ def test_impossible_stamps_are_refused_and_block_nothing(time, reason):
     assert list(driver.give(Readings(START, ("a",), [1.0]), now=START).time) == [START]
 
 
+def test_a_leap_of_the_data_clock_needs_a_second_stamp():
+    tank, driver = Tank.make(30), Driver(TAGS)
+    tank.feed(driver, 0, 20)
+    tank.time[[20, 28, 29]] += 200 * 86_400
+    driver.give(tank.readings(20))
+    with pytest.raises(RejectedError, match="far ahead"):
+        driver.give(tank.readings(21))
+    assert list(driver.give(*map(tank.readings, range(22, 30))).time) == list(tank.time[21:])
+
+
+def test_readings_from_a_clock_that_is_far_behind_are_soon_called_old():
+    tank, driver = Tank.make(50), Driver(TAGS, clock="wall")
+    for row in range(50):
+        driver.give(tank.readings(row), now=START + 86_400 + row / 10)
+    assert driver.view.prediction.reasons[0].startswith("no live readings: the newest is 23")
+
+
 @pytest.fixture
 def live():
     """Trained by the wall clock, on a row a second."""

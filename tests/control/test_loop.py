@@ -13,7 +13,7 @@ from tests.plants import ratio
 from tests.support import wait_for
 
 SEED = 0  # not one of those that the tuning was found on
-TUNING = loop.Tuning(proportional=1.41, integral=1.0)
+TUNING = loop.Tuning(proportional=2.0, integral=1.41)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from softsensor.daemon import control
 from softsensor.daemon.logs import printable
 from softsensor.events import Lab, LabRecord, RejectedError, UsageError, iso
 from softsensor.wire import numbers
+from softsensor.words import as_text
 
 id_option = click.option("--id", "name", help="The lab's own name for the sample.")
 since_option = click.option("--since", metavar="TIME", help="Only labs sampled from then on.")
@@ -133,14 +134,9 @@ def export(config: Config, sensor: str | None, since: str | None, output: TextIO
             "" if time is None else iso(time)
             for time in (each.sampled_at, each.reported_at, each.sampled_from)
         )
-        sensor, name, reason = map(_as_text, (each.sensor, each.id or "", record.reason))
+        sensor, name, reason = map(as_text, (each.sensor, each.id or "", record.reason))
         value = f"{each.censored or ''}{each.value!r}"
         writer.writerow([sensor, sampled, reported, value, name, start, record.verdict, reason])
-
-
-def _as_text(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.lstrip("' ").startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def _echo_labs(config: Config, records: list[LabRecord]) -> None:

@@ -6,7 +6,7 @@ import click
 
 from softsensor.cli.history import HistoryCommand, files_option
 from softsensor.config import load
-from softsensor.daemon.thrift import save_memory
+from softsensor.thrift import save_memory
 
 _WRITTEN = click.Path(dir_okay=False, path_type=Path)
 

@@ -20,10 +20,10 @@ from softsensor.daemon.ordering import LabsFirst
 from softsensor.daemon.pacing import Allowance
 from softsensor.daemon.retraining import Retrainer
 from softsensor.daemon.systemd import Watchdog
-from softsensor.daemon.thrift import tidy_up
 from softsensor.engine import Engine, Fitted
 from softsensor.events import Command, Event, Lab, Predictions, UsageError
 from softsensor.store import Store
+from softsensor.thrift import tidy_up
 from softsensor.views.process import ProcessStats
 from softsensor.wire import Decoder, encode_event, encode_predictions
 

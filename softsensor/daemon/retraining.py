@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from softsensor.daemon.thrift import return_freed_memory
 from softsensor.engine import Fitted, Retrain
 from softsensor.learning.types import Job, Snapshot
+from softsensor.thrift import return_freed_memory
 
 _IDLE = 30.0  # seconds without a job, after which the worker gives its memory back
 _LONGEST = 900.0  # seconds after which a fit is taken to have hung

@@ -215,7 +215,8 @@ class Monitor:
         low, high = np.fmax(self._low - span, self._min), np.fmin(self._high + span, self._max)
         _, _, seen, since = self._planes[:, self._rows]
         frozen = (values == self.newest) & (seen - since > self._flat_limit)
-        return np.logical_and((values >= low) & (values <= high), ~frozen)
+        usable: Mask = (values >= low) & (values <= high) & ~frozen
+        return usable
 
     def convert(self, column: int, since: float, change: Callable[[Array], Array]) -> None:
         """Bring a tag's readings from `since` on to another scale."""

@@ -83,7 +83,8 @@ class Backtest:
 
             if page:
                 by_lines = config.files.measurements.between_points == "line"
-                report.write(page, config, engine, store, problems.sentences(), by_lines)
+                sources = [self.config, *self.measurements, *self.labs]
+                report.write(page, config, engine, store, problems.sentences(), sources, by_lines)
             if self.save_state:
                 store.save_as(config.state_dir)
         return problems.sentences()

@@ -1,6 +1,5 @@
 """The predictions file."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import BinaryIO
@@ -10,11 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from softsensor.events import QUALITIES, Predictions
+from softsensor.words import as_text
 
 HEADER = b"time,sensor,value,low,high,quality,reasons\n"
 DIGITS = 7  # of the interval's width, whatever the offset and scale of the value
-
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+\-@])")
 
 
 def write_rows(file: BinaryIO, predictions: Iterable[Predictions]) -> None:
@@ -28,12 +26,12 @@ def _table(predictions: Predictions) -> pl.DataFrame:
     width = predictions.high - predictions.low
     columns = {
         "time": np.round(predictions.time * 1e6).astype("datetime64[us]"),
-        "sensor": _as_text((predictions.sensor,)),
+        "sensor": _cell((predictions.sensor,)),
         "value": _rounded(predictions.value, width),
         "low": _rounded(predictions.low, width),
         "high": _rounded(predictions.high, width),
         "quality": pl.Series(QUALITIES).gather(predictions.status),
-        "reasons": pl.Series(list(map(_as_text, predictions.reasons)), dtype=pl.String),
+        "reasons": pl.Series(list(map(_cell, predictions.reasons)), dtype=pl.String),
     }
     return pl.DataFrame(columns, nan_to_null=True)
 
@@ -46,6 +44,5 @@ def _rounded(values: NDArray[np.float64], width: NDArray[np.float64]) -> NDArray
 
 
 @lru_cache(maxsize=1024)
-def _as_text(phrases: tuple[str, ...]) -> str | None:
-    """An apostrophe keeps a spreadsheet from taking a name for a formula."""
-    return _FORMULA.sub(r"\1'", "; ".join(phrases)) or None
+def _cell(phrases: tuple[str, ...]) -> str | None:
+    return as_text("; ".join(phrases)) or None

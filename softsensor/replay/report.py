@@ -55,6 +55,7 @@ class Report:
         engine: Engine,
         store: Store,
         problems: Sequence[str] = (),
+        sources: Sequence[Path] = (),
         joined_by_lines: bool = False,
     ) -> None:
         # Past ten sensors, they share the points, so that the file stays fit to send.
@@ -62,6 +63,7 @@ class Report:
         document = Document(
             version=version("softsensor-daemon"),
             timezone=config.timezone or "UTC",
+            sources=list(dict.fromkeys(source.name for source in sources)),
             problems=list(problems),
             joined_by_lines=joined_by_lines,
             chapters=[

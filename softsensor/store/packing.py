@@ -41,4 +41,5 @@ def unpack_bands(blob: bytes, inputs: int) -> Array | None:
         return None
     base = np.frombuffer(blob, "<f8", inputs, offset=4)
     differences = np.frombuffer(blob, "<f4", offset=4 + 8 * inputs).reshape(-1, inputs)
-    return np.add(base, differences, dtype=float)
+    bands: Array = base + differences
+    return bands

@@ -75,6 +75,7 @@ class Chapter(Struct):
 class Document(Struct):
     version: str
     timezone: str
+    sources: list[str]  # the names of the config and the history files
     problems: list[str]
     joined_by_lines: bool
     chapters: list[Chapter]

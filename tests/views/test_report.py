@@ -1,6 +1,7 @@
 """Reports of real runs of the engine, opened in Chromium."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,7 +28,15 @@ def show(page, tmp_path):
         report, path = Report(), tmp_path / "report.html"
         for predictions in driver.predictions:
             report.add(predictions)
-        report.write(path, driver.config, driver.engine, driver.store, problems, joined_by_lines)
+        report.write(
+            path,
+            driver.config,
+            driver.engine,
+            driver.store,
+            problems,
+            [Path("history.csv")],
+            joined_by_lines,
+        )
         page.goto(path.as_uri())
         return driver
 

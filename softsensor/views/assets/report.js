@@ -96,7 +96,7 @@ function figures({ detail: { view, labs }, evidence, qualities }) {
     tile(
       "Labs scored",
       (evidence.time.length - evidence.warm_up).toLocaleString("en"),
-      `of ${standing.toLocaleString("en")}, after ${evidence.warm_up} for warm-up`,
+      `of ${standing.toLocaleString("en")}; the rest were warm-up or could not be scored`,
     ),
   );
 }
@@ -266,7 +266,7 @@ function dataCard({ problems, joined_by_lines: joined }) {
   );
 }
 
-function methodCard({ version }) {
+function methodCard({ version, sources }) {
   const points = [
     "History went through the engine that runs live, in time order. Every method saw a lab only from the time it was reported.",
     "All methods are scored on the same labs, whatever the quality of the estimate was. Labs that were not learned, and results such as <0.5, are left out.",
@@ -279,7 +279,7 @@ function methodCard({ version }) {
       "ul.quiet",
       points.map((point) => el("li", point)),
     ),
-    note(`Written by softsensor ${version}.`),
+    note(`Written by softsensor ${version} from ${sources.join(", ")}.`),
   );
 }
 

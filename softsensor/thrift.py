@@ -1,4 +1,4 @@
-"""Memory that the libraries would take and the daemon has no use for."""
+"""Memory that the libraries would take and this program has no use for."""
 
 import ctypes
 import gc

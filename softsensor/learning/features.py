@@ -8,6 +8,8 @@ import numpy as np
 from softsensor.learning.inputs import centre_and_spread
 from softsensor.learning.types import Array, Indices, Single
 
+COLLINEAR = 0.7  # correlation
+
 
 @dataclass
 class Features:
@@ -73,11 +75,17 @@ class Features:
 
 def _signals(z: Single, whitening: float) -> Single:
     """C^−whitening. It brings out small differences between collinear inputs, such as ratios."""
+    from scipy.sparse.csgraph import connected_components  # needed only in the retrain worker
+
     if not whitening:
         return np.eye(z.shape[2], dtype=np.float32)
     moves = np.clip(z[:, ::2], -4, 4).reshape(-1, z.shape[2]).astype(float)
     moves -= moves.mean(axis=0)
-    values, vectors = np.linalg.eigh(moves.T @ moves / len(moves))
+    covariance = moves.T @ moves / len(moves)
+    # Chance correlations would only mix in noise, so inputs are whitened within collinear groups.
+    linked = covariance**2 > COLLINEAR**2 * np.outer(covariance.diagonal(), covariance.diagonal())
+    _, group = connected_components(linked)
+    values, vectors = np.linalg.eigh(covariance * (group[:, None] == group))
     signals = vectors * (np.abs(values) + 0.03 + 3 / len(z)) ** -whitening @ vectors.T
     signals *= moves.any(axis=0) / np.maximum((moves @ signals).std(axis=0), 1e-3)
     return np.asarray(signals, np.float32)

@@ -93,6 +93,21 @@ class Inputs:
         return mean.transpose(1, 0, 2), np.maximum(variance.T, 0.0) * missing
 
 
+def promise(z: Single) -> Array:
+    """[input]: its prior weight. It is 0 if it never moved, and small if it is white noise.
+
+    A process variable resembles its own past, and noise does not. Each is compared with the
+    plant's other inputs, since with rows days apart none has much memory.
+    """
+    moves = z.clip(-4, 4).astype(float)
+    moves -= moves.mean(axis=0)
+    moves /= np.sqrt(np.sum(moves**2, axis=0)) + 1e-9
+    memory = np.sum(moves[:, [0, 6, 10]] * moves[:, [1, 8, 12]], axis=0).max(axis=0).clip(0) + 0.05
+    weights: Array = np.clip(memory / (0.7 * np.quantile(memory, 0.8)), 0.2, 1) ** 3
+    weights *= moves.any(axis=(0, 1))
+    return weights
+
+
 def _standardise(x: Array, centre: Array, scale: Array) -> Single:
     with np.errstate(over="ignore", invalid="ignore"):
         z = x - centre

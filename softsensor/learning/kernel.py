@@ -33,7 +33,7 @@ class Style:
 
 
 _SUPPLE = Sizes(smooth=15, smooth_drift=0.2, local=2, local_drift=0.6)
-_STIFF = Sizes(smooth=0.3, smooth_drift=0.05, local=0.01, local_drift=0.001)
+_STIFF = Sizes(smooth=0.3, smooth_drift=0.05, local=0.01, local_drift=0.001, fast=0.3, slow=0.3)
 _NOISY = _SUPPLE._replace(swing=0.015, noise_by_inputs=0.02, noise_by_warp=0.02)
 
 FLEXIBLE = Style(
@@ -86,11 +86,13 @@ class KernelModel:
         )
         warp = Warp.fit(labs.y, labs.spread, style.shift)
         labs = replace(labs, points=labs.points.seen_as(features(labs.points.z)))
-        prior = Prior(style.beliefs, np.arange(len(features.filters)) % len(filters), labs.used)
+        prior = Prior(style.beliefs, np.arange(len(features.filters)) % len(filters), labs.promise)
         theta = _learn_relevance(prior, _evidence(labs.sample(style.evidence), warp), start)
 
-        limit = np.clip(labs.used.sum(), style.features, 2 * style.features).astype(int)
-        chosen, covariance = _thin(prior.covariance(theta), labs.points.z, len(labs.used), limit)
+        limit = np.clip(np.count_nonzero(labs.promise), style.features, 2 * style.features).astype(
+            int
+        )
+        chosen, covariance = _thin(prior.covariance(theta), labs.points.z, len(labs.promise), limit)
         known = _evidence(labs, warp)
         points = known.points.seen_as(known.points.z.take(chosen, axis=1))
         noise = known.noise + covariance.noise(points, known.stretch)

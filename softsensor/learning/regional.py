@@ -37,9 +37,10 @@ class Coordinates:
         moves = present.z - centre
         slopes = guide.process.slopes(present[:: -1 - len(present) // 128])
         _, axes = np.linalg.eigh(slopes @ moves.T @ moves @ slopes.T)
-        steep = slopes.T @ axes[:, ::-1][:, :SLOPES]
+        steep = slopes.T @ axes[:, ::-1][:, : min(SLOPES, 1 + len(moves) // 12)]
         # The first direction would swamp the others, which carry the nonlinearity.
-        steep /= np.sqrt((moves @ steep).std(axis=0)) + 1e-9
+        spreads = (moves @ steep).std(axis=0)
+        steep /= np.sqrt(spreads + 0.01 * spreads[0] + 1e-18)
         root = np.sqrt(guide.shares)
         _, axes = np.linalg.eigh((moves * root).T @ (moves * root))
         wide = root[:, None] * axes[:, ::-1][:, :COMPONENTS]

@@ -49,12 +49,12 @@ class Evidence:
 class Prior:
     beliefs: Beliefs
     stages: Indices  # [filter]: its place in time; a second run from 0 are the differences
-    used: Array  # [input]: 1, or 0 to switch it off
+    promise: Array  # [input]: its prior weight; 0 switches it off
 
     @cached_property
     def shares(self) -> Array:
         """[filter, input]: the median of exp(a + β + c)."""
-        shares = np.outer(np.exp(-self.beliefs.recency * self.stages), self.used)
+        shares = np.outer(np.exp(-self.beliefs.recency * self.stages), self.promise)
         return np.asarray(shares / max(float(shares.sum()), 1e-9), float)
 
     @cached_property
@@ -175,6 +175,6 @@ def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tu
         by_metric * covariance.metric,
         np.array([by_sizes[name] for name in Sizes._fields]) * covariance.values,
     )
-    a = slice(2 + len(s), 2 + len(s) + len(prior.used))
+    a = slice(2 + len(s), 2 + len(s) + len(prior.promise))
     slopes[a] *= 1 + SPARSITY * expit(-3 * theta[a])
     return float(value), slopes / 2 + theta

@@ -9,7 +9,7 @@ from softsensor.learning.blend import Blend
 from softsensor.learning.breaks import Breaks, likeliest_break
 from softsensor.learning.ensemble import Ensemble, Frame
 from softsensor.learning.gains import Gains
-from softsensor.learning.inputs import Inputs
+from softsensor.learning.inputs import Inputs, promise
 from softsensor.learning.kernel import CAUTIOUS, STYLES, KernelModel
 from softsensor.learning.labs import Labs
 from softsensor.learning.packing import pack, unpack
@@ -76,8 +76,7 @@ class Table:
 
     def labs(self, frame: Frame, gains: Gains, shares: Array) -> Labs:
         points = frame.locate(self.time, self.x, self.batch_start, shares)
-        used = (frame.inputs.scale > 0).astype(float)
-        return Labs(points, self.value - gains.effect(self.x), self.noise, used)
+        return Labs(points, self.value - gains.effect(self.x), self.noise, promise(points.z))
 
 
 def _look_for_break(parent: Ensemble, labs: Labs, time: Array) -> None:

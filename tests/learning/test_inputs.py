@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from softsensor.learning import LADDER
 from softsensor.learning.features import Features, Warp
-from softsensor.learning.inputs import DAY, Inputs, centre_and_spread
+from softsensor.learning.inputs import DAY, Inputs, centre_and_spread, promise
 from softsensor.learning.timescale import Timescale, narrow
 
 
@@ -109,3 +109,13 @@ def test_the_warp_is_undone_also_below_every_lab(level):
     values = np.append(y, level - 500)
     assert warp.mean(warp(values), 0.0) == pytest.approx(values)
     assert warp.mean(np.array([1e9]), 0.0) < y.max() + 2 * np.ptp(y)
+
+
+def test_white_noise_starts_with_little_weight_and_a_constant_with_none():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(200, 14, 3)).astype(np.float32)
+    z[:, :, 0] += 3 * rng.normal(size=(200, 1))
+    z[:, :, 2] = 0
+    slow, white, constant = promise(z)
+    assert (slow, constant) == (1, 0)
+    assert 0 < white < 0.1

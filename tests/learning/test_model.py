@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from softsensor.learning import Job, Model, fit, retrain_due
-from tests.learning.lab import (
+from softsensor.learning.breaks import Breaks
+from tests.learning.teaching import (
     INTERVAL,
     Student,
     example,
@@ -268,3 +269,13 @@ def test_a_fresh_fit_on_thousands_of_labs_is_small_accurate_and_calibrated():
 def test_the_live_model_imports_nothing_heavy():
     code = "import sys, softsensor.learning; print({'river', 'scipy.optimize'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_break_is_dropped_if_an_input_explains_it_or_no_lab_precedes_it():
+    x = np.random.default_rng(0).normal(size=(100, 2))
+    x[70:, 1] += 20
+    breaks = Breaks()
+    for time in (0, 30, 70):
+        breaks.add(time, gains=True)
+    breaks.review(np.arange(100.0), x)
+    assert breaks.eras(np.array([29, 30, 99])).tolist() == [[0, 0], [1, 1], [1, 1]]

@@ -6,8 +6,9 @@ from statistics import geometric_mean
 import numpy as np
 import pytest
 
+from benchmarks.processes import wander
 from softsensor.demo.plant import Column
-from tests.plants import error, mixer, only_tags, replayed, with_results
+from tests.plants import error, mixer, only_tags, replayed, with_results, with_tags
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +46,17 @@ def test_readings_sent_twenty_times_as_often(cost):
         return replace(record, time=time, values=values, truth=truth)
 
     assert 0.9 < cost(repeated) < 1.1
+
+
+def test_twenty_tags_of_noise_constants_and_duplicates(cost):
+    def cluttered(record):
+        rng, rows = np.random.default_rng(0), len(record.time)
+        junk = [
+            *(rng.normal(size=rows) for _ in range(5)),
+            *(wander(rng, rows, tau) for tau in (10, 30, 100, 300, 1000)),
+            *(np.full(rows, value) for value in (0, 0.1, 1, -40, 1e6)),
+            *record.values.T[:5],
+        ]
+        return with_tags(record, **{f"junk{i}": column for i, column in enumerate(junk)})
+
+    assert cost(cluttered) < 1.15

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from softsensor.learning.rows import product
 from softsensor.learning.types import Array, Single
 
 Matrix = NDArray[np.floating[Any]]
@@ -96,7 +97,7 @@ class Covariance:
     def terms(self, a: Points, b: Points, precision: Precision = np.float64) -> Terms:
         s = self.sizes
         za, zb = a.z.astype(precision, copy=False), b.z.astype(precision, copy=False)
-        linear, squares = self.by_inputs(za, zb, self.norms(zb))
+        linear, squares = self.by_inputs(za, zb.T, self.norms(zb))
         smooth, decay = matern(squares)
         gaps = np.abs(a.time[:, None] - b.time).astype(precision, copy=False)
         slow = fade(gaps / s.slow_time)
@@ -141,13 +142,13 @@ class Covariance:
         return noise + JITTER * self.prior_variance(a)
 
     def norms(self, z: Matrix) -> Matrix:
-        norms: Matrix = (z * z) @ (3 * self.metric).astype(z.dtype)
+        norms: Matrix = np.einsum("nf,nf->n", z, z * (3 * self.metric).astype(z.dtype))
         return norms
 
-    def by_inputs(self, a: Matrix, b: Matrix, norms: Matrix) -> tuple[Matrix, Matrix]:
-        """L, and 3·distance², given the `norms` of b."""
-        linear = (a * self.weights.astype(a.dtype)) @ b.T
-        squares = (a * (-6 * self.metric).astype(a.dtype)) @ b.T
+    def by_inputs(self, a: Matrix, columns: Matrix, norms: Matrix) -> tuple[Matrix, Matrix]:
+        """L, and 3·distance², to the points in `columns` [feature, point], given their `norms`."""
+        linear = product(a * self.weights.astype(a.dtype), columns)
+        squares = product(a * (-6 * self.metric).astype(a.dtype), columns)
         squares += self.norms(a)[:, None]
         squares += norms
         return linear, squares

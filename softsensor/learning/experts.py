@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from softsensor.learning.rows import product
 from softsensor.learning.types import Array, Indices, Single
 
 HIDDEN = 10  # the most hidden units
@@ -48,6 +49,15 @@ class Networks:
         """[network, row], from x as `_columns` gives it."""
         bypass = self.output[:, HIDDEN:] @ x
         return (self.output[:, None, :HIDDEN] @ self._units(x))[:, 0] + bypass
+
+    def by_row(self, x: Array) -> Array:
+        """[row, network], from plain rows."""
+        rows = _columns(x).T.copy()
+        units = np.tanh(product(rows, self.hidden.reshape(-1, rows.shape[1]).T))
+        units = units.reshape(len(x), len(self.sizes), HIDDEN)
+        bypass = product(rows, self.output[:, HIDDEN:].T).astype(float)
+        values: Array = np.einsum("nku,ku->nk", units, self.output[:, :HIDDEN]) + bypass
+        return values
 
     def basis(self, x: Single) -> Single:
         """[network, unit + 1 + input, row]: what the output layer is linear in."""
@@ -117,11 +127,11 @@ class Experts:
 
     def each(self, x: Array) -> Array:
         """[row, expert]: every expert's prediction."""
-        return self.experts(_columns(x)).T.astype(float)
+        return self.experts.by_row(x)
 
     def weights(self, x: Array) -> Array:
         """[row, expert], each row summing to 1."""
-        logs = -SHARPNESS * (self.gates(_columns(x)).T + np.log(self.recent + SMALL))
+        logs = -SHARPNESS * (self.gates.by_row(x) + np.log(self.recent + SMALL))
         weights: Array = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -50))
         weights /= weights.sum(axis=1, keepdims=True)
         return weights

@@ -66,7 +66,7 @@ class Features:
         return np.asarray(self.filters.T @ by_filter @ self.signals.T, float)
 
     def _linear(self, z: Single) -> Single:
-        filtered = (self.filters @ z).reshape(-1, z.shape[2]) @ self.signals
+        filtered = self.filters @ z @ self.signals
         features: Single = filtered.reshape(len(z), -1).take(self.kept, axis=1)
         features -= self.centre
         features *= self.scale

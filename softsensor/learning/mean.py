@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softsensor.learning.covariance import OUTAGE_TIME, Covariance, Points, fade, matern
+from softsensor.learning.rows import product
 from softsensor.learning.types import Array
 
 
@@ -21,7 +22,11 @@ class Estimate(NamedTuple):
 class Mean:
     def __init__(self, covariance: Covariance, labs: Points, alpha: Array) -> None:
         s = covariance.sizes
-        self._covariance, self._z, self._norms = covariance, labs.z, covariance.norms(labs.z)
+        self._covariance, self._z, self._norms = (
+            covariance,
+            labs.z.T.copy(),
+            covariance.norms(labs.z),
+        )
         self._newest = labs.time.max()
         age = self._newest - labs.time
         drifted, broken = alpha * fade(age / s.slow_time), alpha * labs.eras[:, 1]
@@ -42,9 +47,9 @@ class Mean:
         linear, squares = covariance.by_inputs(points.z, self._z, self._norms)
         distance = np.sqrt(np.abs(squares.min(axis=1), dtype=float) / 3)
         smooth, _ = matern(squares)
-        sums = linear @ self._linear + smooth @ self._smooth
+        sums = product(linear, self._linear) + product(smooth, self._smooth)
         linear *= smooth
-        sums += linear @ self._local
+        sums += product(linear, self._local)
 
         drift = fade(np.maximum(points.time - self._newest, 0) / covariance.sizes.slow_time)
         gaps = np.abs(points.time[:, None] - self._recent.time).astype(np.float32)

@@ -40,8 +40,8 @@ class Model:
             return Level(Spec(())).predict(time, x, batch_start)
         if len(time) <= BLOCK:
             return self._state.predict(time, x, batch_start)
-        count = -(-len(time) // BLOCK)
-        blocks = zip(*(np.array_split(a, count) for a in (time, x, batch_start)), strict=True)
+        cuts = range(BLOCK, len(time), BLOCK)
+        blocks = zip(*(np.split(a, cuts) for a in (time, x, batch_start)), strict=True)
         parts = [vars(self._state.predict(*block)).values() for block in blocks]
         return Forecast(*map(np.concatenate, zip(*parts, strict=True)))
 

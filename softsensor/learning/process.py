@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dpstrf, dtrtri
 
 from softsensor.learning.covariance import Covariance, Matrix, Points
 from softsensor.learning.mean import Mean
+from softsensor.learning.rows import product
 from softsensor.learning.types import Array, Indices, Single
 
 CAPACITY = 700  # labs; reached only when retrains fail
@@ -128,7 +129,7 @@ class Uncertainty:
         return self._of(process.covariance, labs[rows], noise[rows])
 
     def variance(self, covariance: Covariance, points: Points) -> Array:
-        whitened = covariance.terms(points, self.labs, np.float32).k @ self.whitener.T
+        whitened = product(covariance.terms(points, self.labs, np.float32).k, self.whitener.T)
         known = np.einsum("nl,nl->n", whitened, whitened)
         variance: Array = np.maximum(covariance.prior_variance(points) - known, 0)
         return variance

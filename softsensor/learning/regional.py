@@ -15,6 +15,7 @@ from softsensor.learning.kernel import KernelModel
 from softsensor.learning.local_network import LocalNetwork
 from softsensor.learning.offset import Offset
 from softsensor.learning.process import Process
+from softsensor.learning.rows import product
 from softsensor.learning.types import Array, Indices, Single, Spec
 
 SLOPES, COMPONENTS = 8, 16
@@ -51,7 +52,7 @@ class Coordinates:
 
     def __call__(self, z: Single, features: Single) -> tuple[Array, Array]:
         """The operating point and the regressors."""
-        regressors = features @ self.projection - self.centre
+        regressors = product(features, self.projection) - self.centre
         if not len(self.named):
             return regressors, regressors
         named = np.arcsinh(z[:, 0, self.named].astype(float))

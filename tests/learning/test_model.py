@@ -97,6 +97,17 @@ def test_a_row_does_not_depend_on_its_block(student):
     assert student.model.predict(time[:0], x[:0]).value.shape == (0,)
 
 
+def test_cutting_a_block_short_changes_no_earlier_row():
+    model, rng = trained(*linear(450, gains=np.linspace(-1, 1, 12))), np.random.default_rng(0)
+    time = INTERVAL * np.linspace(451, 460, 300)
+    x = rng.normal(size=(300, len(model.ages), 12))
+    x[40::7, :4, 0] = NAN
+    whole = model.predict(time, x)
+    for cut in [*range(1, 50), *range(120, 140), 257, 299]:
+        for name, column in vars(model.predict(time[:cut], x[:cut])).items():
+            np.testing.assert_allclose(column, getattr(whole, name)[:cut], rtol=0, atol=1e-11)
+
+
 def test_surprise_is_in_sd_and_learns_nothing(student):
     model = Model(SPEC, student.snapshot, student.later())
     lab = example(121, [0, 0, 0], 21)

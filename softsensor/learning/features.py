@@ -8,7 +8,7 @@ import numpy as np
 from softsensor.learning.inputs import centre_and_spread
 from softsensor.learning.types import Array, Indices, Single
 
-COLLINEAR = 0.7  # correlation
+COLLINEAR = 0.5  # correlation
 
 
 @dataclass

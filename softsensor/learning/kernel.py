@@ -56,7 +56,7 @@ CAUTIOUS = Style(
     shift=3,
 )
 CONTRASTS = Style(
-    replace(FLEXIBLE.beliefs, sizes=_SUPPLE),
+    replace(FLEXIBLE.beliefs, sizes=_SUPPLE, recency=0.8),
     Timescale.lags,
     differences=True,
     whitening=0.4,

@@ -17,7 +17,7 @@ from softsensor.learning.process import whiten
 from softsensor.learning.types import Array, Indices
 
 LINEAR = 0.5  # s
-SPARSITY = 1.5  # a's prior is this much wider below zero, so that useless inputs switch off
+SPARSITY = 2.0  # a's prior is this much wider below zero, so that useless inputs switch off
 LEAST_NOISE = 1e-3  # keeps the covariance well conditioned when labs are exact
 NOISE = Sizes._fields.index("noise")
 # Roughly how much the labs say about each size, against what they say about s.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Rows = TypeVar("Rows", bound=NDArray[np.floating[Any]])
-TILE = 8
+TILE = 16
 
 
 def product(rows: Rows, matrix: NDArray[np.floating[Any]]) -> Rows:

@@ -87,13 +87,7 @@ def test_cutting_the_files_leaves_the_earlier_output_unchanged(plant, monkeypatc
     for until in (random.uniform(time[0], time[600]), random.uniform(time[1000], time[-1])):
         part = output(until)
         assert len(part) == 2 * np.sum(time <= until)
-        for name in part[0]:
-            if name in ("value", "low", "high"):
-                np.testing.assert_allclose(
-                    column(part, name), column(whole, name)[: len(part)], 1e-5
-                )
-            else:
-                assert [row[name] for row in part] == [row[name] for row in whole[: len(part)]]
+        assert part == whole[: len(part)]
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-12), (0, 1e12)])

@@ -62,7 +62,7 @@ class LabBench:
         if record.reason == VOUCHED or self._trainer.labs < FIRST_LABS // 2:
             self._learn(Judged(record, joined), VOUCHED if record.reason == VOUCHED else "")
             return
-        lab = screening.judge(record, joined, self._trainer.model, self.scorecard.resolution)
+        lab = screening.judge(record, joined, self._trainer, self.scorecard.resolution)
         if self._is_first_after_turnaround(record) and not (lab.wild and lab.slipped):
             self.take_back([earlier.record for earlier in self.held], "rejected", UNCONFIRMED)
             self._learn(lab, step=True)
@@ -145,7 +145,7 @@ class LabBench:
         self.scorecard.add(record)
         if BLIND in lab.joined.remarks and record.lab.sampled_from is None:
             self._blind.append(record)
-        trainer.learn(example)
+        trainer.learn(example, lab.surprise if lab.revision == trainer.revision else None)
         if record.turn == FIRST_LABS:
             first = [r for r in self.scorecard.records if r.reason != VOUCHED]
             outliers = screening.outliers([r.lab.value or 0.0 for r in first])

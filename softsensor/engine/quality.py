@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from softsensor.engine.columns import latest_row
 from softsensor.engine.health import HEALTH, SPIKE, Codes
 from softsensor.engine.inputs import Inputs
-from softsensor.learning.types import Array
+from softsensor.learning.types import Array, Summary
 
 GOOD, UNCERTAIN, BAD = 0, 1, 2
 Cause = tuple[int, str]  # the status that it brings, and the reason
@@ -16,6 +16,7 @@ Cause = tuple[int, str]  # the status that it brings, and the reason
 LINGER = 8  # predictions for which a cause stays after it has cleared, so quality does not flicker
 MATTERS = 0.1  # of an even share of the importance; less does not lower the quality
 SPIKE_MATTERS = 0.05  # of all the importance, since a spike is gone by the next reading
+FOLLOWS = 0.3  # the least correlation with the labs that counts
 CRIPPLED = 0.8  # the share of the importance whose loss makes the estimate bad
 
 _NOVEL = (UNCERTAIN, "the plant is far from anything learnt")
@@ -34,16 +35,23 @@ class Assessor:
             self._uses[tags, index] = 1
         # The last predictions' faults: a health code per tag, then novelty.
         self.recent = np.zeros((LINGER, len(inputs.tags) + 1), np.int8)
-        self.weigh(np.zeros(len(inputs.names)))
+        self._importance = np.full(len(inputs.names), 1 / len(inputs.names))
+        self._matters = self._spike_matters = self._uses.any(axis=1)
 
-    def weigh(self, importance: Array) -> None:
-        even = 1 / len(importance)
-        self._importance = importance if importance.any() else np.full(len(importance), even)
-        share = self._importance.copy()
-        spec = self._inputs.spec
+    def weigh(self, summary: Summary) -> None:
+        """Decide which tags matter to this model."""
+        if not summary.importance.any():
+            return
+        self._importance, spec = summary.importance, self._inputs.spec
+        share, tracking = summary.importance.copy(), np.abs(summary.correlation)
         share[[*spec.gain_bounds, *spec.operating_point, *spec.grade]] = 1
         tags = self._uses @ share
-        self._matters, self._spike_matters = tags >= MATTERS * even, tags >= SPIKE_MATTERS
+        # A model learns to do without a failed tag, but is the worse for it. So a tag also matters
+        # while its fault lasts, and if it is among those that follow the labs most closely.
+        follows = self._uses @ (tracking >= max(FOLLOWS, 0.8 * tracking.max())) > 0
+        failing = self.recent[-1, :-1] != 0
+        self._matters = (tags >= MATTERS / len(share)) | follows | failing
+        self._spike_matters = tags >= SPIKE_MATTERS
 
     def assess(
         self,

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from softsensor.engine.joining import Joined
+from softsensor.engine.trainer import Trainer
 from softsensor.events import LabRecord
-from softsensor.learning import Model
 
 WILD = 8.0  # standard deviations of the model's prediction
 WILD_IF_SLIPPED = 4.0
@@ -28,10 +28,12 @@ class Judged:
     joined: Joined
     surprise: float = 0.0
     slipped: bool = False  # it would fit with its decimal point moved
+    rounded: bool = False  # it is off by no more than a few of the labs' last digit
+    revision: int | None = None  # of the model whose surprise that is
 
     @property
     def wild(self) -> bool:
-        return abs(self.surprise) > (WILD_IF_SLIPPED if self.slipped else WILD)
+        return not self.rounded and abs(self.surprise) > (WILD_IF_SLIPPED if self.slipped else WILD)
 
     def confirms(self, held: Sequence["Judged"]) -> bool:
         same_way = all(self.surprise * other.surprise > 0 for other in held)
@@ -40,12 +42,11 @@ class Judged:
         return same_way and abs(self.surprise) > CONFIRMS
 
 
-def judge(record: LabRecord, joined: Joined, model: Model, resolution: float) -> Judged:
-    surprise = model.surprise(joined.example)
-    if record.estimate is not None and abs(joined.example.value - record.estimate) < 3 * resolution:
-        surprise = min(max(surprise, -WILD_IF_SLIPPED), WILD_IF_SLIPPED)
-    slipped = _slipped(joined.example.value, record.estimate)
-    return Judged(record, joined, 0.0 if math.isnan(surprise) else surprise, slipped)
+def judge(record: LabRecord, joined: Joined, trainer: Trainer, resolution: float) -> Judged:
+    value, estimate = joined.example.value, record.estimate
+    surprise = trainer.model.surprise(joined.example)
+    rounded = estimate is not None and abs(value - estimate) < 3 * resolution
+    return Judged(record, joined, surprise, _slipped(value, estimate), rounded, trainer.revision)
 
 
 def _slipped(value: float, expected: float | None) -> bool:

@@ -91,9 +91,9 @@ class Trainer:
         self.revision += 1
         self._want_if_due()
 
-    def _apply(self, example: Example) -> bool:
+    def _apply(self, example: Example, surprise: float | None = None) -> bool:
         """Whether the detector sees drift."""
-        innovation = self.model.learn(example)
+        innovation = self.model.learn(example, surprise)
         if math.isnan(innovation) or not self.version:
             return False
         self._detector.update(min(max(innovation, -3.0), 3.0))
@@ -101,14 +101,14 @@ class Trainer:
             self._detector = _detector()
         return drifted
 
-    def learn(self, example: Example) -> None:
+    def learn(self, example: Example, surprise: float | None) -> None:
         if self.frozen:
             return
         self.labs += 1
         self._since += 1
         self.applied.append(example.turn)
         self.revision += 1
-        if self._apply(example):
+        if self._apply(example, surprise):
             self._book.standing.drifts += 1
             self._book.save()
             cause = "the plant has stepped" if example.step else "the errors run one way"

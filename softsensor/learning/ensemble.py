@@ -112,6 +112,7 @@ class Ensemble:
             self.response.importance,
             self.response.gain,
             self.response.delay,
+            self.response.correlation,
             dict(zip(MEMBERS, self.blend.weights.tolist(), strict=True)),
             fields=len(self.regional.network.centres),
             experts=len(self.regional.experts),

@@ -50,7 +50,7 @@ class Level:
         return False
 
     def summary(self) -> Summary:
-        importance, gain, delay = np.zeros((3, len(self.spec.inputs)))
+        importance, gain, delay, correlation = np.zeros((4, len(self.spec.inputs)))
         if self.gains:
             gain[self.gains.inputs] = self.gains.gain
-        return Summary(importance, gain, delay, {}, fields=0, experts=0)
+        return Summary(importance, gain, delay, correlation, {}, fields=0, experts=0)

@@ -11,7 +11,7 @@ from softsensor.learning.packing import unpack
 from softsensor.learning.timescale import narrow
 from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec, Summary
 
-BLOCK = 128  # rows at a time, so that the kernel matrices stay in the processor's cache
+BLOCK = 256  # rows at a time, so that the kernel matrices stay in the processor's cache
 
 
 class Model:
@@ -52,9 +52,9 @@ class Model:
         sd = (forecast.high[0] - forecast.value[0]) / NORMAL_90
         return float((example.value - forecast.value[0]) / np.sqrt(sd**2 + example.noise))
 
-    def learn(self, example: Example) -> float:
-        """Returns the lab's surprise."""
-        surprise = self.surprise(example)
+    def learn(self, example: Example, surprise: float | None = None) -> float:
+        """Returns the lab's surprise, which a caller that has just asked for it may pass in."""
+        surprise = self.surprise(example) if surprise is None else surprise
         self._state.learn(example)
         self.changed = abs(surprise) > 1.5 and self._state.suspects_break()
         return surprise

@@ -14,11 +14,12 @@ class Response:
     importance: Array
     gain: Array
     delay: Array
+    correlation: Array
     shares: Array  # [band, input]: the importance, spread over the bands that carry it
 
     @classmethod
     def measure(
-        cls, slopes: Array, z: Single, scale: Array, gains: Gains, x: Array, ages: Array
+        cls, slopes: Array, z: Single, y: Array, scale: Array, gains: Gains, x: Array, ages: Array
     ) -> Self:
         """`slopes` is [recent lab, band, input], by the standardised bands `z` of all labs."""
         moves = np.clip(z - np.median(z, axis=0), -4, 4).transpose(2, 0, 1)
@@ -34,7 +35,9 @@ class Response:
         effect[gains.inputs] = np.abs(gains.gain) * manipulated.std(axis=0)
         steps = np.cumsum(impulse, axis=0)
         delay = np.array([_half_time(step, ages) for step in steps.T])
-        return cls(_normalised(effect**2), steps[-1], delay, shares)
+        now = moves[:, :, 0] - moves[:, :, 0].mean(axis=1, keepdims=True)
+        correlation = now @ (y - y.mean()) / (len(y) * now.std(axis=1) * y.std() + 1e-300)
+        return cls(_normalised(effect**2), steps[-1], delay, correlation, shares)
 
 
 def _normalised(values: Array) -> Array:

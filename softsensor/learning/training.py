@@ -124,7 +124,7 @@ def _train(
     if blend.judged < len(examples) // 2 - 10:  # most labs have no memo to calibrate on
         blend.calibrate(np.abs(guide.process.whitened(guide.process.y)))
     slopes = np.mean([kernel.slopes(labs.points[-48:]) for kernel in kernels[:2]], axis=0)
-    response = Response.measure(slopes, z, inputs.scale, gains, table.x, frame.ages)
+    response = Response.measure(slopes, z, labs.y, inputs.scale, gains, table.x, frame.ages)
     cautious = kernels[1].process
     familiar = NOVEL * np.sqrt(cautious.labs.z.var(axis=0) @ cautious.covariance.metric) + 1e-30
     uncertainty = Uncertainty.fit(guide.process)

@@ -85,6 +85,7 @@ class Summary:
     importance: Array  # shares that sum to 1, or all 0 before the first retrain
     gain: Array  # steady-state change of the target per unit of the input, at recent labs
     delay: Array  # seconds until half of that change has arrived
+    correlation: Array  # of its present value with the labs
     weights: dict[str, float]  # of each member in the blend
     fields: int
     experts: int

@@ -72,6 +72,13 @@ def test_an_input_that_does_not_matter_does_not_lower_the_quality():
     assert driver.view.tags[3].health == "bad_quality"
 
 
+def test_a_failed_input_still_matters_after_the_model_has_learnt_to_do_without_it():
+    tank = Tank.make(2400)
+    driver = tank.trained()
+    tank.x[600:, 2] = BAD
+    assert naming(tank.feed(driver, 600, labs=tank.labs(600, every=5)), "c: bad quality").all()
+
+
 def test_a_tag_that_reports_on_change_is_not_dead():
     tank, rng = Tank.make(3000), np.random.default_rng(1)
     changes = np.append(True, rng.random(2999) < 0.02)

@@ -126,7 +126,7 @@ class Publisher:
             self.approved.follow(trainer.examples(turns))
         if self._weighed is not self.summary:
             self._weighed = self.summary
-            self._assessor.weigh(self.summary)
+            self._assessor.weigh(self.summary, self._bench.scorecard.unexplained())
         time, published = self._last
         if control and not math.isnan(published):
             limits = self._config.limits

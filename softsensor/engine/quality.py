@@ -38,8 +38,8 @@ class Assessor:
         self._importance = np.full(len(inputs.names), 1 / len(inputs.names))
         self._matters = self._spike_matters = self._uses.any(axis=1)
 
-    def weigh(self, summary: Summary) -> None:
-        """Decide which tags matter to this model."""
+    def weigh(self, summary: Summary, unexplained: float) -> None:
+        """Decide which tags matter to a model that misses this share of the labs' variance."""
         if not summary.importance.any():
             return
         self._importance, spec = summary.importance, self._inputs.spec
@@ -50,7 +50,7 @@ class Assessor:
         # while its fault lasts, and if it is among those that follow the labs most closely.
         follows = self._uses @ (tracking >= max(FOLLOWS, 0.8 * tracking.max())) > 0
         failing = self.recent[-1, :-1] != 0
-        self._matters = (tags >= MATTERS / len(share)) | follows | failing
+        self._matters = (tags >= min(MATTERS / len(share), unexplained / 2)) | follows | failing
         self._spike_matters = tags >= SPIKE_MATTERS
 
     def assess(

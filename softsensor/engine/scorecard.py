@@ -73,6 +73,11 @@ class Scorecard:
             usual = max(5 * self.interval, 2 * gaps[int(0.9 * len(gaps))])
             self.patience = usual + delays[int(0.75 * len(delays))]
 
+    def unexplained(self) -> float:
+        """The newest labs' mean squared error, over the labs' variance."""
+        spread = np.var([record.lab.value or 0.0 for record in self._judged] or 0)
+        return float(np.mean([ours for ours, _ in self._squares]) / spread) if spread else 1.0
+
     def score(self, of: str = "estimate") -> Score:
         """Of the estimate, the `last_lab` or the `candidate`."""
         judged = [record for record in self._judged if getattr(record, of) is not None]

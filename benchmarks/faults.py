@@ -20,6 +20,7 @@ import polars as pl
 
 from benchmarks import public
 from benchmarks.plants import SENSOR, Plant
+from tests.driving import Driver
 
 # The same command, with the limits for wild labs, spikes and frozen inputs out of reach.
 UNGUARDED = """
@@ -76,16 +77,19 @@ FAULTS = {
 }
 
 
-def flagged(plant: Plant, *, zero: bool) -> float:
-    """The share of predictions that name the input most correlated with the labs, as it fails."""
-    filled = pl.DataFrame(plant.values, nan_to_null=True).fill_null(strategy="forward")
-    values = filled.fill_null(strategy="backward").to_numpy()
-    sampled = values[plant.time.searchsorted([lab.sampled_at for lab in plant.labs], "right") - 1]
-    results = [lab.value for lab in plant.labs]
-    top = int(np.nanargmax(np.abs(np.corrcoef(results, sampled.T)[0, 1:])))
-    rows = slice(int(0.6 * len(values)), int(0.7 * len(values)))
+def most_important(plant: Plant) -> int:
+    """The input that the sensor leans on most when the fault begins."""
+    driver, rows = Driver(plant.tags, SENSOR), slice(int(0.6 * len(plant.time)))
+    driver.feed(plant.time[rows], plant.values[rows], plant.labs)
+    return int(np.argmax([each.importance for each in driver.view.inputs]))
+
+
+def flagged(plant: Plant, top: int, *, zero: bool) -> float:
+    """The share of predictions that name an input while it fails for a tenth of the record."""
+    rows = slice(int(0.6 * len(plant.time)), int(0.7 * len(plant.time)))
     broken = plant.values.copy()
-    broken[rows, top] = 0 if zero else values[rows.start, top]
+    before = broken[: rows.start, top]
+    broken[rows, top] = 0 if zero else before[~np.isnan(before)][-1]
     output = replay(replace(plant, values=broken))[rows]
     named = pl.col("reasons").str.contains(f"{plant.tags[top]}:", literal=True).fill_null(False)
     return output.select((named & (pl.col("quality") != "good")).mean()).item()
@@ -101,8 +105,9 @@ def measure(plant: Plant, seeds: int) -> dict[str, float]:
     for name, fault in FAULTS.items():
         errors = [error(fault(plant, np.random.default_rng(seed))) for seed in range(seeds)]
         figures[name] = statistics.geometric_mean(errors) / baseline
-    figures["stuck, flagged"] = flagged(plant, zero=False)
-    figures["zero, flagged"] = flagged(plant, zero=True)
+    top = most_important(plant)
+    figures["stuck, flagged"] = flagged(plant, top, zero=False)
+    figures["zero, flagged"] = flagged(plant, top, zero=True)
     print(f"{plant.name:36}", *(f"{figure:6.2f}" for figure in figures.values()), flush=True)
     return figures
 

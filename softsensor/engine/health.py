@@ -25,7 +25,9 @@ WINDOW = 256  # rows between reviews of the habits; the first window is reviewed
 SHORTEST_FAULT = 5.0  # seconds: networks hiccup for less
 LARGEST = 1e18  # no measurement is larger; sentinels such as 3.4e38 are
 SENTINELS = (999, 9999, 99999, 999999, 32767, 32768, 65535)  # of either sign
-MARGIN = 0.3  # of the range: how far outside it a reading may jump unchallenged
+NO_VALUE = (-999, -9999, -99999, -999999)  # need no known range to be recognised
+MARGIN = 0.6  # of the range: how far outside it a reading may jump unchallenged
+QUORUM = 3  # tags that jump together are the plant moving
 UNUSUAL = 2.5  # times the tag's usual large jump
 
 
@@ -115,7 +117,9 @@ class Monitor:
         suspect = self._suspects(at, before, planes[:, 1:], ~usual)
         codes[suspect] = SPIKE
         codes[frozen | (suspect & (seen > since))] = FROZEN
-        codes[(raw < self._min) | (raw > self._max)] = OUT_OF_RANGE
+        codes[(raw < self._min) | (raw > self._max) | (np.isin(raw, NO_VALUE) & ~usual)] = (
+            OUT_OF_RANGE
+        )
         codes[np.isinf(raw)] = BAD_QUALITY
         codes[stale] = STALE
         codes[np.isnan(raw)] = MISSING
@@ -131,7 +135,7 @@ class Monitor:
         # A new batch or grade explains a leap, and so does the whole plant moving with it.
         explained = (raw != before)[:, self._labels].any(axis=1, keepdims=True)
         moving = jumps & (np.abs(raw - self._middle) < self._absurd) & (raw != 0)
-        explained = explained | ((moving.sum(axis=1, keepdims=True) >= self._quorum) & moving)
+        explained = explained | ((moving.sum(axis=1, keepdims=True) >= QUORUM) & moving)
         leapt = np.where(outside & jumps & ~explained, at, np.nan)
         leapt[0] = np.fmax(leapt[0], self._leapt)
         leapt = np.fmax.accumulate(leapt)
@@ -175,7 +179,8 @@ class Monitor:
     def _set_limits(self) -> None:
         habits, numeric = self._habits, ~self._labels
         span = np.where(numeric, habits.high - habits.low, np.nan)
-        self._low = np.fmax(habits.low - MARGIN * span, self._min)
+        low = np.where(np.isnan(span) & numeric, max(NO_VALUE) + 1, habits.low - MARGIN * span)
+        self._low = np.fmax(low, self._min)
         self._high = np.fmin(habits.high + MARGIN * span, self._max)
         self._middle = (habits.high + habits.low) / 2
         size = np.maximum(span, np.abs(self._middle) / 5)
@@ -188,7 +193,6 @@ class Monitor:
             UNUSUAL * habits.jump * (1 + 8 / np.fmax(habits.changes, 1)),
             self._absurd,
         )
-        self._quorum = max(3, len(self._tags) // 5)
 
         learnt = np.where(numeric, np.maximum(habits.flat_limit(), SHORTEST_FAULT), np.inf)
         self._flat_limit = np.where(np.isnan(self._frozen_after), learnt, self._frozen_after)

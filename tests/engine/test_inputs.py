@@ -23,7 +23,7 @@ def test_a_clean_plant_is_good_and_accurate():
         (BAD, "bad quality"),
         ("stuck", "frozen"),
         (0, "frozen"),
-        (-9999, "frozen"),
+        (-9999, "out of range"),
         (3e38, "out of range"),
     ],
 )
@@ -45,7 +45,7 @@ def test_a_failed_input_is_named_and_not_learnt(fault, word):
     assert all(np.isnan(example.bands[0, 1]) for example in examples)
 
 
-@pytest.mark.parametrize("spike", [-9999, 0, 20])
+@pytest.mark.parametrize("spike", [9999, 0, 20])
 def test_a_spike_does_not_reach_the_estimate(spike):
     tank = Tank.make(700)
     driver = tank.trained()
@@ -53,6 +53,12 @@ def test_a_spike_does_not_reach_the_estimate(spike):
     output = tank.feed(driver, 600)
     assert "a: spike" in output.reasons[50]
     assert np.abs(output.value - tank.truth[600:]).max() < 2
+
+
+def test_a_marker_for_no_value_is_known_from_the_first_row():
+    tank = Tank.make(5)
+    tank.x[0, 0] = -9999
+    assert "a: out of range" in tank.feed(Driver(TAGS)).reasons[0]
 
 
 def test_a_real_step_is_believed_at_the_second_reading_and_far_from_the_labs_is_not_good():

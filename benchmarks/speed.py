@@ -5,4 +5,4 @@ from benchmarks import backtest, formats, live, readers
 if __name__ == "__main__":
     for part in (live, backtest, formats, readers):
         for work, figure in part.measure():
-            print(f"{work:<60}{figure}", flush=True)
+            print(f"{work:<66}{figure}", flush=True)

@@ -32,4 +32,5 @@ class Duration(float):
 def spoken(seconds: float) -> str:
     """A duration, rounded for people to read."""
     unit = next((name for name, size in _UNITS.items() if abs(seconds) >= 2 * size), "s")
-    return f"{seconds / _UNITS[unit]:.3g} {unit}"
+    count = seconds / _UNITS[unit]
+    return f"{count:.3g} {unit}" if abs(count) < 999 else f"{count:,.0f} {unit}"

@@ -9,6 +9,7 @@ from softsensor.config.sensors import Control
 from softsensor.engine.standing import Approval, Logbook
 from softsensor.engine.trainer import Trainer
 from softsensor.learning import Model
+from softsensor.learning.blend import NORMAL_90
 from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec
 
 APPROVALS_KEPT = 3
@@ -29,7 +30,7 @@ class ApprovedModel:
     def predict(self, x: Array) -> Forecast:
         # The model's gains and offsets age with time, so its clock stays at the approval.
         forecast = self.model.predict(np.full(len(x), self.approval.time), x)
-        value, reach = forecast.value + self.offset, 1.645 * self._error
+        value, reach = forecast.value + self.offset, NORMAL_90 * self._error
         return replace(
             forecast,
             value=value,

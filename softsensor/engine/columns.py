@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from softsensor.learning.types import Array
-
-Mask = NDArray[np.bool_]
+from softsensor.learning.types import Array, Mask
 
 
 def latest_row(mask: Mask) -> NDArray[np.intp]:

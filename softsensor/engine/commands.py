@@ -7,6 +7,7 @@ import numpy as np
 
 from softsensor.engine import amending
 from softsensor.engine.approval import APPROVALS_KEPT
+from softsensor.engine.lab_bench import excluded
 from softsensor.engine.sensor import SoftSensor
 from softsensor.engine.standing import Approval, Calibration
 from softsensor.events import Command, UsageError, iso
@@ -173,9 +174,7 @@ def _exclude(sensor: SoftSensor, command: Command) -> str:
     book.standing.exclusions.append((start, end))
     since = book.journal.labs(book.sensor, start, verdicts=("held", "learned"))
     within = [record for record in since if record.overlaps(start, end)]
-    sensor.bench.take_back(
-        within, "set_aside", f"excluded: in the period {iso(start)} to {iso(end)}"
-    )
+    sensor.bench.take_back(within, "set_aside", excluded(start, end))
     return f"{len(within)} labs from {iso(start)} to {iso(end)} are left out of learning"
 
 

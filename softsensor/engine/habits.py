@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softsensor.engine.columns import Mask, quantiles
-from softsensor.learning.types import Array
+from softsensor.engine.columns import quantiles
+from softsensor.learning.types import Array, Mask
 
 FORGETTING = 0.03  # the share by which each window draws the remembered range toward its own
 TRIM = 0.005  # so that a spike that slipped through does not stretch the range

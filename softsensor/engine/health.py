@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softsensor.config.sensors import Input, Sensor
-from softsensor.engine.columns import Mask, align, hold, quantiles
+from softsensor.engine.columns import align, hold, quantiles
 from softsensor.engine.habits import Habits, Window
-from softsensor.learning.types import Array, Arrays
+from softsensor.learning.types import Array, Arrays, Mask
 from softsensor.readouts import Health
 
 HEALTH: tuple[Health, ...] = get_args(Health)

@@ -11,10 +11,10 @@ from softsensor.config.values import spoken
 from softsensor.engine.history import Notes
 from softsensor.engine.recorder import Recorder
 from softsensor.events import LabRecord, iso
+from softsensor.learning.blend import NORMAL_90
 from softsensor.learning.types import LADDER, Array, Example
 
 PARTS = 48  # instants that stand for a composite's window, or for a doubtful sample time
-Z90 = 1.645
 BLIND = "no input was healthy at the time, so it corrects the level only"
 
 
@@ -66,7 +66,7 @@ def join(record: LabRecord, config: Sensor, recorder: Recorder) -> Joined:
     if doubt := _timing_variance(record, config.sample_time_tolerance, recorder):
         noise += doubt
         if record.high is not None and record.low is not None:
-            usual = ((record.high - record.low) / (2 * Z90)) ** 2
+            usual = ((record.high - record.low) / (2 * NORMAL_90)) ** 2
             if doubt > 0.25 * usual:
                 remarks.append(
                     f"drawn during a transient with its time known to "
@@ -125,7 +125,7 @@ def _uncensored(record: LabRecord) -> tuple[float, float]:
         gap = abs(limit - furthest) if math.isfinite(furthest) else 0.0
         return limit + side * gap / 2, gap**2 / 12
     assert record.high is not None
-    sd = (record.high - record.low) / (2 * Z90)
+    sd = (record.high - record.low) / (2 * NORMAL_90)
     a = side * (limit - record.estimate) / sd
     mills = math.sqrt(2 / math.pi) / float(erfcx(a / math.sqrt(2)))  # λ = φ(a) / (1 − Φ(a))
     mean = record.estimate + side * sd * mills  # of the truncated normal

@@ -21,6 +21,10 @@ from softsensor.learning.types import LADDER
 UNCONFIRMED = "the next lab did not confirm it"
 
 
+def excluded(start: float, end: float) -> str:
+    return f"excluded: in the period {iso(start)} to {iso(end)}"
+
+
 class LabBench:
     def __init__(self, config: Sensor, book: Logbook, recorder: Recorder, trainer: Trainer) -> None:
         self._config = config
@@ -99,7 +103,7 @@ class LabBench:
     def _check_exclusions(self, record: LabRecord) -> None:
         for start, end in self._book.standing.exclusions:
             if record.overlaps(start, end):
-                raise UnjoinableError(f"excluded: in the period {iso(start)} to {iso(end)}")
+                raise UnjoinableError(excluded(start, end))
 
     def _is_first_after_turnaround(self, record: LabRecord) -> bool:
         at, newest = self._book.standing.turnaround, self.scorecard.newest

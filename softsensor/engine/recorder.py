@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from softsensor.config.sensors import Sensor
-from softsensor.engine.columns import Mask
 from softsensor.engine.health import OK, OUT_OF_RANGE, Codes, Monitor, Scan
 from softsensor.engine.history import BLANK, History, Notes
 from softsensor.engine.inputs import Inputs
 from softsensor.engine.intake import Intake
 from softsensor.engine.standing import Logbook
-from softsensor.learning.types import Array
+from softsensor.learning.types import Array, Mask
 
 LONG_GAP = 86400.0  # seconds without readings, after which no tag's last value is believed
 REWRITE_AFTER = 256  # checkpoints of changes, after which one whole checkpoint replaces them

@@ -10,7 +10,7 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.plants import SENSOR, Plant
+from benchmarks.plants import Plant
 from softsensor.learning import MEMBERS, Forecast, Model, members_of
 from softsensor.learning.blend import PRIOR, Blend
 from softsensor.learning.types import Array
@@ -43,10 +43,10 @@ def recording() -> Iterator[dict[float, Array]]:
 
 
 def errors(plant: Plant, driver: Driver, memos: dict[float, Array]) -> dict[str, float]:
-    examples = driver.store.examples(SENSOR, driver.engine.inputs(SENSOR))
-    reported = {record.turn: record.lab.reported_at for record in driver.labs}
+    examples = driver.examples
+    reported = {record.lab_index: record.lab.reported_at for record in driver.labs}
     # A lab counts from the next one's report, since it may have been held until then.
-    counts_from = np.maximum.accumulate([reported[example.turn] for example in examples[1:]])
+    counts_from = np.maximum.accumulate([reported[example.lab_index] for example in examples[1:]])
     known = np.searchsorted(counts_from, plant.time, "right")
     rows = np.array([memos[time] for time in plant.time.tolist()])
 

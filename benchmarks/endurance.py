@@ -10,9 +10,8 @@ from scipy.signal import lfilter
 
 from softsensor.config import parse
 from softsensor.demo.plant import START
-from softsensor.engine import Engine, Fitted
+from softsensor.engine import Engine
 from softsensor.events import Block, Lab
-from softsensor.learning import fit
 from softsensor.store import Store
 
 TAGS = tuple(f"x{i}" for i in range(10))
@@ -35,7 +34,7 @@ def main() -> None:
                 engine.accept(Lab("y", at, float(y[row] + rng.normal(0, 0.1)), at + 7200))
                 engine.accept(Block(stamps[rows], TAGS, x[rows]))
                 while retrains := engine.advance().retrains:
-                    engine.accept(Fitted(retrains[0].ticket, fit(retrains[0].job)))
+                    engine.accept(retrains[0].run())
                 engine.save(0.1)
                 store.commit()
             each = (time.process_time() - started) * ROWS_A_LAB / ROWS_A_YEAR

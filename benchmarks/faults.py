@@ -24,10 +24,11 @@ from tests.driving import Driver
 
 # The same command, with the limits for wild labs, spikes and frozen inputs out of reach.
 UNGUARDED = """
-import math, softsensor.engine.health as h, softsensor.engine.screening as s, softsensor.cli
+import math, softsensor.cli
+import softsensor.engine.inputs.health as h, softsensor.engine.labs.screening as s
 s.WILD = s.WILD_IF_SLIPPED = h.UNUSUAL = math.inf
-s.outliers = lambda values: []
-h.Habits.flat_limit = lambda habits: habits.low * 0 + math.inf
+s._outliers = lambda values: []
+h.TagStatistics.flat_limit = lambda tags: tags.low * 0 + math.inf
 softsensor.cli.main()
 """
 

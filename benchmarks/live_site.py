@@ -12,9 +12,8 @@ import numpy as np
 
 from benchmarks.processes import lag, wander
 from softsensor.config import parse
-from softsensor.engine import Engine, Fitted
+from softsensor.engine import Engine
 from softsensor.events import Block, Command, Lab
-from softsensor.learning import fit
 from softsensor.store import Store
 from softsensor.store.database import FILE
 
@@ -56,9 +55,10 @@ class Site:
             engine.accept(Block(stamps, TAGS, values))
             while retrains := engine.advance().retrains:
                 for retrain in retrains:
-                    engine.accept(Fitted(retrain.ticket, fit(retrain.job)))
+                    engine.accept(retrain.run())
             engine.save()
-            store.save_as(self.state)
+            self.state.mkdir()
+            store.backup(self.state / FILE)
 
     def copy(self, state_dir: Path) -> None:
         shutil.copytree(self.state, state_dir)
@@ -68,12 +68,14 @@ class Site:
         sensors = {f"unit{n}": tuple(f"U{n}_{tag}" for tag in TAGS) for n in range(count)}
         self.copy(state_dir)
         with closing(sqlite3.connect(state_dir / FILE)) as database, database:
-            for table in ("labs", "examples", "snapshots", "checkpoints", "standings"):
+            ((serials,),) = database.execute("SELECT max(serial) FROM labs")
+            moved = {"sensor": "?1", "serial": "serial + ?2", "identity": "identity + ?2"}
+            for table in ("labs", "verdicts", "samples", "published", "snapshots", "checkpoints"):
                 columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
-                picks = ", ".join({"serial": "NULL", "sensor": "?"}.get(c, c) for c in columns)
+                picks = ", ".join(moved.get(c, c) for c in columns)
                 database.executemany(
-                    f"INSERT INTO {table} SELECT {picks} FROM {table} WHERE sensor = ?",
-                    [(name, SENSOR) for name in sensors],
+                    f"INSERT INTO {table} SELECT {picks} FROM {table} WHERE sensor = ?3",
+                    [(name, serials * n, SENSOR) for n, name in enumerate(sensors, 1)],
                 )
         with Store.open(state_dir) as store:
             for name, tags in sensors.items():

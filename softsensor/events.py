@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from softsensor.verdicts import Cause, Verdict
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -32,6 +34,10 @@ class UsageError(Exception):
 
 class FatalError(Exception):
     """The program cannot go on, for a reason outside its input. The message says what to do."""
+
+
+class InUseError(FatalError):
+    """Another process has the state."""
 
 
 class RejectedError(Exception):
@@ -84,23 +90,28 @@ class Lab(Struct, frozen=True):
         return self.value, (math.inf if self.censored else self.value)
 
 
-Verdict = Literal["waiting", "held", "learned", "rejected", "set_aside", "superseded", "withdrawn"]
-
-
 class LabRecord(Struct):
     """One version of a lab, and what became of it."""
 
     lab: Lab  # with `sampled_at` and `reported_at` filled in
-    verdict: Verdict = "waiting"
-    reason: str = ""
-    serial: int = 0  # the order of arrival, given by the journal
-    turn: int | None = None  # its place among the sensor's learnt labs, from 1
-    # What stood at the sample time, before this lab was known:
+    verdict: Verdict = Verdict.WAITING
+    reason: str = ""  # the cause, as a sentence
+    serial: int = 0  # the order of arrival
+    identity: int = 0  # the serial of the lab's first version
+    rank: float = 0.0  # of a lab's versions, the one with the highest rank and serial stands
+    received_at: float | None = None  # by the wall clock; None if it came from a file
+    confirmed: bool = False  # an operator has overruled the screening
+    cause: Cause = Cause.NOT_DUE
+    due: float = 0.0  # labs are learnt in the order of this time
+    lab_index: int | None = None  # its place among the sensor's learnt labs, from 1
+    without_inputs: bool = False
+    # What was published at the sample time, before this lab was known:
     estimate: float | None = None
     low: float | None = None
     high: float | None = None
     last_lab: float | None = None
     candidate: float | None = None  # the estimate of a model that awaits approval
+    backtest: bool | None = None  # a replay made these estimates, and nobody saw them live
     batch_start: float | None = None
 
     @property
@@ -113,26 +124,19 @@ class LabRecord(Struct):
         assert self.lab.reported_at is not None
         return self.lab.reported_at
 
-    def overlaps(self, start: float, end: float) -> bool:
-        """Whether any of the sample was drawn in this period."""
-        return self.sampled_at >= start and (self.lab.sampled_from or self.sampled_at) <= end
+    @property
+    def period(self) -> tuple[float, float]:
+        """When the sample was drawn. Only a composite has a start before its end."""
+        start = self.lab.sampled_from
+        return self.sampled_at if start is None else start, self.sampled_at
 
 
-Action = Literal[
-    "freeze",
-    "resume",
-    "retrain",
-    "rollback",
-    "approve",
-    "recalibration",
-    "rename",
-    "turnaround",
-    "exclude",
-]
+Declaration = Literal["recalibration", "rename", "turnaround", "exclude"]
+Action = Literal["freeze", "resume", "retrain", "rollback", "approve", "undo", Declaration]
 
 
 class Command(Struct, frozen=True, omit_defaults=True):
-    """An operator's order. The last four actions declare something that happened in the plant."""
+    """An operator's order, or a declaration of something that happened in the plant."""
 
     action: Action
     sensor: str | None = None  # None is every sensor that it can apply to
@@ -144,13 +148,21 @@ class Command(Struct, frozen=True, omit_defaults=True):
     tag: str | None = None  # recalibration, rename
     new_tag: str | None = None  # rename
     gain: float = 1.0  # recalibration: new reading = gain · old reading + offset
-    offset: float | None = None  # None is measured from the jump at `at`
+    offset: float | None = None  # None is measured from the jump at `at`; freeze: the offset kept
+    undoes: int | None = None  # the id of a declaration; rollback: of the first approval dropped
+    # Given when it goes on the record. An order to several sensors has one id.
+    id: int = 0
+    time: float = 0.0
 
 
-EventKind = Literal["lab", "drift", "retrain", "retrain_failed", "command"]
+EventKind = Literal[
+    "lab", "drift", "retrain", "retrain_failed", "unapproved", "command", "config", "backfill"
+]
 
 
 class Event(Struct, frozen=True):
+    """An entry in the audit trail. One that concerns no single sensor has an empty `sensor`."""
+
     time: float
     sensor: str
     kind: EventKind

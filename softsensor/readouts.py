@@ -64,6 +64,7 @@ class SensorView(Struct):
     running: bool
     labs_learned: int
     labs_held: int
+    labs_without_inputs: int  # learnt labs that correct the level only
     verdicts: dict[str, int]  # stored labs by their present verdict
     last_lab: float | None
     last_lab_at: float | None  # its sample time

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from softsensor.config import parse
-from softsensor.engine import Engine, Fitted
+from softsensor.engine import Engine
 from softsensor.events import Block, Command
-from softsensor.learning import fit
 from softsensor.store import Store
+from softsensor.store.database import FILE
 
 
 @dataclass
@@ -44,10 +44,12 @@ class Driver:
             step = self.engine.advance(now)
             self.predictions += step.predictions
             self.events += step.events
-            if not step.retrains:
+            if not (step.retrains or step.unfinished):
                 return _joined(self.predictions[before:])
             for retrain in step.retrains:
-                self.engine.accept(Fitted(retrain.ticket, fit(retrain.job)), now)
+                fitted = retrain.run()
+                assert not fitted.error
+                self.engine.accept(fitted, now)
 
     def feed(self, time, values, labs=(), tags=None):
         """Give labs and then rows, whose columns are `tags` (by default the sensor's)."""
@@ -58,6 +60,16 @@ class Driver:
         self.engine.save()
         self.store.commit()
         self.engine = Engine(self.config, self.store)
+
+    def save_as(self, state_dir):
+        self.engine.save()
+        state_dir.mkdir(parents=True, exist_ok=True)
+        self.store.backup(state_dir / FILE)
+
+    @property
+    def examples(self):
+        """The learnt labs, in the order learnt."""
+        return self.engine.examples(self.name, self.store.learnt(self.name, most=-1))
 
     @property
     def output(self):

@@ -12,6 +12,7 @@ COMMANDS = {
     "init": "init",
     "check": "check",
     "replay": "replay",
+    "backfill": "backfill",
     "run": "run",
     "demo": "demo",
     "status": "status",
@@ -22,6 +23,7 @@ COMMANDS = {
     "rollback": "operate",
     "approve": "operate",
     "declare": "declare",
+    "events": "events",
     "backup": "operate",
 }
 

@@ -1,11 +1,25 @@
-"""`softsensor declare`: telling a running daemon what has happened in the plant."""
+"""`softsensor declare`: putting on record what has happened in the plant."""
 
 from typing import Any
 
 import click
+import msgspec
 
-from softsensor.cli.asking import finite, moment, order, ordering
+from softsensor.cli.daemon_client import (
+    any_sensor,
+    ask,
+    config_argument,
+    echo_table,
+    finite,
+    json_option,
+    moment,
+    order,
+    ordering,
+    when,
+)
 from softsensor.config import Config
+from softsensor.daemon import control
+from softsensor.events import Command
 
 
 @click.group()
@@ -48,3 +62,41 @@ def turnaround(config: Config, at: str | None, **given: Any) -> None:
 def exclude(config: Config, start: str, until: str, **given: Any) -> None:
     """Labs sampled in this period are not to be learned from."""
     order("exclude", config, at=moment(config, start), until=moment(config, until), **given)
+
+
+@declare.command("list")
+@config_argument
+@any_sensor
+@json_option
+def list_declarations(config: Config, sensor: str | None, as_json: bool) -> None:
+    """Show the declarations in force. One that went to several sensors has a line for each."""
+    found = ask(config, control.AskDeclarations(sensor), list[Command])
+    if as_json:
+        click.echo(msgspec.json.encode([msgspec.structs.asdict(each) for each in found]))
+        return
+    rows = [
+        [str(each.id), each.sensor or "", each.action, _terms(config, each), each.by, each.note]
+        for each in found
+    ]
+    echo_table([["Id", "Sensor", "Event", "Terms", "By", "Note"], *rows])
+
+
+@declare.command()
+@config_argument
+@click.argument("undoes", metavar="ID", type=int)
+@click.option("--note", default="", help="Why; it goes on the record.")
+def undo(**given: Any) -> None:
+    """Take a declaration back. The model is rebuilt as if it had never been made."""
+    order("undo", **given)
+
+
+def _terms(config: Config, declaration: Command) -> str:
+    at, tag = when(config, declaration.at), declaration.tag
+    match declaration.action:
+        case "recalibration":
+            return f"from {at}, {tag} reads {declaration.gain:g} times, {declaration.offset:+g}"
+        case "rename":
+            return f"{tag} to {declaration.new_tag}"
+        case "exclude":
+            return f"{at} to {when(config, declaration.until)}"
+    return at

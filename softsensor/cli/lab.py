@@ -1,4 +1,4 @@
-"""`softsensor lab`: a running daemon's lab results."""
+"""`softsensor lab`: the lab results on record."""
 
 import csv
 from collections.abc import Callable
@@ -7,7 +7,16 @@ from typing import Any, Literal, TextIO
 import click
 import msgspec
 
-from softsensor.cli.asking import any_sensor, config_argument, echo_table, moment, number, when
+from softsensor.cli.daemon_client import (
+    any_sensor,
+    ask,
+    config_argument,
+    echo_table,
+    json_option,
+    moment,
+    number,
+    when,
+)
 from softsensor.config import Config
 from softsensor.daemon import control
 from softsensor.daemon.logs import printable
@@ -88,7 +97,7 @@ def _enter(
         censored=sign,
         withdrawn=action == "withdraw",
     )
-    record = control.ask(config.state_dir, control.EnterLab(action, entry), LabRecord)
+    record = ask(config, control.EnterLab(action, entry), LabRecord)
     _echo_labs(config, [record])
 
 
@@ -97,13 +106,13 @@ def _enter(
 @any_sensor
 @since_option
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with times in epoch seconds.")
+@json_option
 def list_labs(
     config: Config, sensor: str | None, since: str | None, limit: int, as_json: bool
 ) -> None:
     """Show the newest labs with their verdicts, and messages that could not be read."""
     request = control.AskLabs(sensor, moment(config, since), limit)
-    found = control.ask(config.state_dir, request, control.Labs)
+    found = ask(config, request, control.Labs)
     if as_json:
         click.echo(msgspec.json.encode(found))
         return
@@ -123,7 +132,7 @@ def list_labs(
 def export(config: Config, sensor: str | None, since: str | None, output: TextIO) -> None:
     """Write the labs that stand, as CSV that `replay --labs` reads."""
     request = control.AskLabs(sensor, moment(config, since))
-    records = control.ask(config.state_dir, request, control.Labs).labs
+    records = ask(config, request, control.Labs).labs
     writer = csv.writer(output)
     writer.writerow(
         ["sensor", "sampled_at", "reported_at", "value", "id", "sampled_from", "verdict", "reason"]

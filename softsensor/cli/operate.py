@@ -1,4 +1,4 @@
-"""The commands that steer a running daemon's learning, and `backup`."""
+"""The commands that steer the learning, and `backup`."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from softsensor.cli.asking import config_argument, order, ordering
+from softsensor.cli.daemon_client import ask, config_argument, order, ordering
 from softsensor.config import Config
 from softsensor.daemon import control
 from softsensor.events import FatalError, UsageError
@@ -58,13 +58,13 @@ def approve(**given: Any) -> None:
 @config_argument
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(config: Config, file: Path) -> None:
-    """Copy a running daemon's labs and models to FILE, which must not exist yet."""
+    """Copy the labs and models to FILE, which must not exist yet."""
     if file.exists():
         raise UsageError(f"{file} exists; give the backup a new name")
     if not file.parent.is_dir():
         raise UsageError(f"there is no folder {file.parent}")
     # A sandboxed daemon can write only in its state directory.
-    copy = config.state_dir / Path(control.ask(config.state_dir, control.Backup(), str)).name
+    copy = config.state_dir / Path(ask(config, control.Backup(), str)).name
     try:
         file.touch(0o600)
         shutil.copyfile(copy, file)

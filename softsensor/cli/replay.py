@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
+from softsensor.cli.backfill import Merger
 from softsensor.cli.history import HistoryCommand, files_option
 from softsensor.config import load
-from softsensor.thrift import save_memory
+from softsensor.memory import save_memory
 
 _WRITTEN = click.Path(dir_okay=False, path_type=Path)
 
@@ -18,7 +19,7 @@ _WRITTEN = click.Path(dir_okay=False, path_type=Path)
 @click.option("--output", type=_WRITTEN, help="Write every prediction to this CSV file.")
 @click.option("--report", type=_WRITTEN, help="Write a report to this HTML file.")
 @click.option(
-    "--save-state", is_flag=True, help="Keep what was learnt, so that `run` starts trained."
+    "--save-state", is_flag=True, help="Merge it into the record, so that `run` is trained."
 )
 def replay(
     config: Path,
@@ -34,4 +35,5 @@ def replay(
     save_memory()  # and the half second that it takes to load what is not needed
     from softsensor.replay.backtest import Backtest
 
-    Backtest(config, measurements, labs or measurements, output, report, save_state).run(settings)
+    merge = Merger(settings, [*measurements, *labs]).merge if save_state else None
+    Backtest(config, measurements, labs or measurements, output, report, merge).run(settings)

@@ -1,26 +1,56 @@
 """`softsensor status`."""
 
+from pathlib import Path
+
 import click
 import msgspec
 
-from softsensor.cli.asking import any_sensor, config_argument, echo_table, number, when
-from softsensor.config import Config
+from softsensor.cli.daemon_client import any_sensor, ask, echo_table, number, when
+from softsensor.config import Config, load, parse
+from softsensor.config.loading import state_dir_of
 from softsensor.daemon import control
+from softsensor.events import FatalError, UsageError
 from softsensor.readouts import Score, SensorView
 
 
 @click.command()
-@config_argument
+@click.argument(
+    "config", type=click.Path(path_type=Path), callback=lambda *given: _config(given[2])
+)
 @any_sensor
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 def status(config: Config, sensor: str | None, as_json: bool) -> None:
-    """Show how a running daemon's sensors are doing."""
-    found = control.ask(config.state_dir, control.AskStatus(sensor), control.Status)
+    """Show how the sensors are doing. With no daemon it shows the stored state, and exits 1."""
+    found = ask(config, control.AskStatus(sensor), control.Status)
     if as_json:
         click.echo(msgspec.json.encode(found))
-        return
+    else:
+        _show(config, found)
+    if not found.running:
+        raise FatalError(f"no daemon is running on the state in {config.state_dir}")
+
+
+def _config(path: Path) -> Config:
+    """A typo in the file must not hide how the plant is doing."""
+    try:
+        return load(path)
+    except UsageError as error:
+        from softsensor.store import last_config
+
+        state_dir = state_dir_of(path)
+        if (document := last_config(state_dir)) is None:
+            raise
+        click.echo(f"Warning: {error}\nGoing by the config that ran last.", err=True)
+        kept = {key: document[key] for key in ("sensors", "clock", "timezone") if key in document}
+        return parse(kept | {"state_dir": str(state_dir)})
+
+
+def _show(config: Config, found: control.Status) -> None:
     state = f"NOT SUBSCRIBED to {' or '.join(found.offline)}" if found.offline else "connected"
-    click.echo(f"Broker {found.broker}: {state}\nPresence topic: {found.presence_topic}")
+    if found.running:
+        click.echo(f"Broker {found.broker}: {state}\nPresence topic: {found.presence_topic}")
+    else:
+        click.echo("The daemon is stopped. This is its stored state.")
     if found.reload_failed:
         click.echo("The last reload was refused, so an older config is running; see the log.")
     for view in found.sensors:
@@ -31,7 +61,7 @@ def status(config: Config, sensor: str | None, as_json: bool) -> None:
 
 
 def _facts(config: Config, view: SensorView) -> list[tuple[str, str]]:
-    facts = [("Estimate", "none yet")]
+    facts = [("Estimate", "none")]
     if latest := view.prediction:
         bounds = f"{number(latest.low)} to {number(latest.high)}"
         value = f"{number(latest.value)} {view.unit}".strip()
@@ -45,6 +75,8 @@ def _facts(config: Config, view: SensorView) -> list[tuple[str, str]]:
             *(("", reason) for reason in latest.reasons),
         ]
     labs = f"{view.labs_learned} learned, {view.labs_held} held"
+    if view.labs_without_inputs:
+        labs += f", {view.labs_without_inputs} learned without inputs (`backfill` can mend that)"
     if view.last_lab_at is not None:
         labs += f"; the last sampled at {when(config, view.last_lab_at)}"
     flags = {

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -42,6 +43,16 @@ def parse(document: object, folder: Path = Path()) -> Config:
         return _config(from_data(document), folder, folder / "state")
     except ConfigError as error:
         raise UsageError(str(error)) from None
+
+
+def state_dir_of(path: Path) -> Path:
+    """Where a config that does not load keeps its state, by its one line that says so."""
+    folder = Path(os.path.abspath(path)).parent  # noqa: PTH100 (as in `load`)
+    with suppress(OSError, ConfigError):
+        for line in re.findall(rb"^state_dir *:.*", path.read_bytes(), re.MULTILINE)[:1]:
+            document = from_yaml(line + b"\nsensors: {any: {inputs: [any]}}")
+            return _config(document, folder, folder).state_dir
+    return _default_state_dir(folder, path.stem)
 
 
 def _config(document: Node, folder: Path, state_dir: Path) -> Config:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from softsensor.thrift import save_memory
+from softsensor.memory import save_memory
 
 if TYPE_CHECKING:
     from softsensor.config import Config

@@ -4,6 +4,7 @@ Only the daemon's own user and root can open it. This is the client's side, and 
 """
 
 import os
+import pwd
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from msgspec import Struct
 
 from softsensor.events import Command, FatalError, Lab, LabRecord, UsageError
 from softsensor.readouts import SensorView
+from softsensor.verdicts import FINAL
 
 T = TypeVar("T")
 
@@ -22,10 +24,20 @@ SOCKET = "control.sock"
 _LONGEST_ADDRESS = 100  # bytes; the kernel takes about 108
 _PATIENCE = 120.0
 _LONGEST_REQUEST = 16_000  # bytes
+PASSING = ".passing-*"  # files in the state directory on their way from or to a client
 
 
 class _Request(Struct, tag=True, kw_only=True):
     sudo_user: str = msgspec.field(default_factory=lambda: os.environ.get("SUDO_USER", ""))
+
+    def user(self, uid: int) -> str:
+        """Who asks, for the record."""
+        if uid == 0 and self.sudo_user:
+            return f"{self.sudo_user} (as root)"
+        try:
+            return pwd.getpwuid(uid).pw_name
+        except KeyError:
+            return f"user {uid}"
 
 
 class AskStatus(_Request):
@@ -47,11 +59,29 @@ class Order(_Request):
     command: Command
 
 
+class AskDeclarations(_Request):
+    """Is answered with those in force."""
+
+    sensor: str | None = None
+
+
+class AskEvents(_Request):
+    sensor: str | None = None
+    since: float | None = None
+
+
+class Backfill(_Request):
+    """Merges a state file that the client has left in the state directory."""
+
+    file: str
+    sources: str  # the names of the files that it was made from
+
+
 class Backup(_Request):
     """Is answered with the name of a copy in the state directory, for the client to take away."""
 
 
-Request = AskStatus | AskLabs | EnterLab | Order | Backup
+Request = AskStatus | AskLabs | AskDeclarations | AskEvents | EnterLab | Order | Backfill | Backup
 
 
 class Status(Struct):
@@ -60,6 +90,7 @@ class Status(Struct):
     presence_topic: str
     reload_failed: bool
     sensors: list[SensorView]
+    running: bool = True
 
 
 class Unreadable(Struct):
@@ -80,15 +111,20 @@ class Answer(Struct):
     failure: str | None = None
 
 
+class NoDaemonError(FatalError):
+    """Nothing listens on the socket."""
+
+
 def standing(records: list[LabRecord]) -> list[LabRecord]:
     """The present version of each lab that has not been withdrawn."""
-    present = {
-        (record.lab.sensor, record.lab.id or record.lab.sampled_at): record
-        for record in sorted(records, key=lambda record: record.serial)
-        if record.verdict != "superseded"
-    }
-    kept = {r.serial for r in present.values() if not r.lab.withdrawn and r.verdict != "withdrawn"}
-    return [record for record in records if record.serial in kept]
+    ranked = sorted(records, key=lambda record: (record.rank, record.serial))
+    present = {record.identity: record for record in ranked}
+    return [
+        record
+        for record in records
+        if present[record.identity] is record
+        and not (record.lab.withdrawn or record.verdict in FINAL)
+    ]
 
 
 def ask(state_dir: Path, request: Request, result: type[T]) -> T:
@@ -100,13 +136,13 @@ def ask(state_dir: Path, request: Request, result: type[T]) -> T:
         raise UsageError(f"the command is too long; keep it under {_LONGEST_REQUEST:,} bytes")
     try:
         with address(state_dir) as path, socket.socket(socket.AF_UNIX) as link:
-            link.settimeout(_PATIENCE)
+            link.settimeout(None if isinstance(request, Backfill) else _PATIENCE)
             link.connect(path)
             link.sendall(line)
             with link.makefile("rb") as incoming:
                 answer = msgspec.json.decode(incoming.read(), type=Answer)
     except (FileNotFoundError, ConnectionRefusedError):
-        raise FatalError(
+        raise NoDaemonError(
             f"no daemon is running on the state in {state_dir}; start it with `softsensor run`"
         ) from None
     except PermissionError:

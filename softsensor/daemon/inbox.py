@@ -8,6 +8,7 @@ from collections import deque
 from typing import NamedTuple
 
 from softsensor.daemon.stream import Message, weight
+from softsensor.events import Lab
 from softsensor.views.process import ProcessStats
 
 log = logging.getLogger(__name__)
@@ -29,12 +30,12 @@ _GAP = _Batch([], 0, -math.inf)
 class Inbox:
     """The oldest measurements are dropped when there is no room or, if `live`, no more time.
 
-    Labs need no bound: all of them are taken between one read of their socket and the next.
+    Labs are never dropped. The broker sends only so many that are not yet acknowledged.
     """
 
     def __init__(self, stats: ProcessStats, *, live: bool) -> None:
         self.stirred = asyncio.Event()  # there may be something to do
-        self.labs: list[Message] = []
+        self.labs: deque[Message | Lab] = deque()  # a message turns into its labs
         self.waiting = 0  # measurement messages
         self.last_queued = -math.inf
         self._batches: deque[_Batch] = deque()

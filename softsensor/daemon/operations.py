@@ -1,116 +1,115 @@
-"""The daemon's side of the operator's socket."""
+"""Carries out the operator's requests, in the daemon or, while that is stopped, in the client."""
 
 import asyncio
 import logging
-import os
-import pwd
 import secrets
-import socket
-import struct
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
+from typing import Protocol, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
+from softsensor.config import Config
 from softsensor.config.hints import nearest
 from softsensor.daemon import control
-from softsensor.daemon.pipeline import Pipeline
-from softsensor.events import FatalError, Lab, LabRecord, UsageError, iso
+from softsensor.daemon.merging import merge
+from softsensor.engine import Engine
+from softsensor.events import Command, Lab, LabRecord, UsageError, iso
+from softsensor.readouts import SensorView
 from softsensor.store import Store
+from softsensor.store.logbook import in_force
 from softsensor.views.detail import current
-from softsensor.views.process import ProcessStats
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _MOST_UNREADABLE = 1000
-_BACKUP = ".backup-*.tmp"  # a copy on its way to the operator
+_PATIENCE = 50.0  # seconds for which an answer waits for a rebuild
+
+
+class Host(Protocol):
+    """Whoever has the engine. A reload replaces the config and the engine."""
+
+    @property
+    def config(self) -> Config: ...
+    @property
+    def engine(self) -> Engine: ...
+    def change(self, action: Callable[[Engine, float], T]) -> T: ...
+    async def settle(self, sensors: Collection[str]) -> None: ...
 
 
 class Operations:
-    def __init__(self, pipeline: Pipeline, store: Store, stats: ProcessStats) -> None:
-        self._pipeline, self._store, self._stats = pipeline, store, stats
+    """A change is on disk before it is answered."""
 
-    async def listen(self, state_dir: Path) -> asyncio.Server:
-        """The caller holds the store's lock, so a socket that is already there is a dead one."""
-        path, link = state_dir / control.SOCKET, socket.socket(socket.AF_UNIX)
-        try:
-            for leftover in (path, *state_dir.glob(_BACKUP)):
-                leftover.unlink(missing_ok=True)
-            with control.address(state_dir) as address:
-                link.bind(address)
-            path.chmod(0o600)  # nobody can connect before it listens
-        except OSError as error:
-            raise FatalError(f"cannot create {path}: {error.strerror}") from None
-        return await asyncio.start_unix_server(self._serve, sock=link)
+    def __init__(
+        self, host: Host, store: Store, status: Callable[[list[SensorView]], control.Status]
+    ) -> None:
+        self._host, self._store, self._status = host, store, status
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        try:
-            request = msgspec.json.decode(await reader.readline(), type=control.Request)
-        except (OSError, ValueError, msgspec.DecodeError) as error:
-            answer = control.Answer(refusal=f"the daemon cannot read the request: {error}")
-        else:
-            user = _user(writer.get_extra_info("socket"))
-            if user == "root" and request.sudo_user:
-                user = f"{request.sudo_user} (as root)"
-            answer = self._answer(request, user)
-        writer.write(msgspec.json.encode(answer))
-        writer.close()
-
-    def _answer(self, request: control.Request, user: str) -> control.Answer:
-        try:
-            return control.Answer(self._perform(request, user))
-        except UsageError as error:
-            log.info("refused a command of %s: %s", user, error)
-            return control.Answer(refusal=str(error))
-        except Exception as error:
-            expected = isinstance(error, FatalError)
-            log.error("a command of %s failed: %s", user, error, exc_info=not expected)
-            return control.Answer(failure=str(error) or repr(error))
-
-    def _perform(self, request: control.Request, user: str) -> object:
-        pipeline = self._pipeline
+    async def perform(self, request: control.Request, uid: int) -> object:
+        host, store, user = self._host, self._store, request.user(uid)
         match request:
             case control.AskStatus(sensor):
-                names = [self._known(sensor)] if sensor else pipeline.config.sensors
-                return control.Status(
-                    pipeline.config.mqtt.address,
-                    self._stats.offline,
-                    pipeline.link.presence,
-                    self._stats.reload_failed,
-                    [current(pipeline.engine.view(name)) for name in names],
-                )
+                return self._status([current(host.engine.view(n)) for n in self._named(sensor)])
             case control.AskLabs(sensor, since, limit):
-                labs = self._store.labs(sensor, since, limit)
-                if sensor and not labs:  # a removed sensor keeps its labs
-                    self._known(sensor)
                 unreadable = [
                     control.Unreadable(at, topic, payload.decode(errors="replace"), reason)
-                    for at, topic, payload, reason in self._store.unreadable(
+                    for at, topic, payload, reason in store.unreadable(
                         min(limit or _MOST_UNREADABLE, _MOST_UNREADABLE)
                     )
                     if since is None or at >= since
                 ]
-                return control.Labs(labs, unreadable)
+                return control.Labs(store.labs(self._on_record(sensor), since, limit), unreadable)
+            case control.AskDeclarations(sensor):
+                return in_force(store.commands(self._on_record(sensor)))
+            case control.AskEvents(sensor, since):
+                return store.events(self._on_record(sensor), limit=None, since=since)
             case control.EnterLab(action, lab):
-                return self._enter(action, lab, user)
+                return await self._enter(action, lab, user)
             case control.Order(command):
-                done = pipeline.order(replace(command, by=user))
-                log.info("%s ordered %s for %s", user, command.action, command.sensor or "all")
-                return done
+                return await self._order(replace(command, by=user))
+            case control.Backfill(file, sources):
+                with Store(host.config.state_dir / Path(file).name) as backfill:
+                    return await merge(host, store, backfill, f"{user}, from {sources}")
             case control.Backup():
                 return self._back_up(user)
 
-    def _enter(self, action: str, lab: Lab, user: str) -> LabRecord:
-        present = control.standing(self._versions(lab))
-        if action == "add":
-            self._known(lab.sensor)
-            if present:
-                raise UsageError(
-                    f"{lab.sensor} already has {_name(lab)}; use `lab correct` to change it"
-                )
-        elif not present:
-            raise UsageError(f"{lab.sensor} does not have {_name(lab)}; see `lab list`")
-        else:
+    async def _settle(self, sensor: str | None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                await self._host.settle(self._named(sensor))
+
+    async def _order(self, command: Command) -> str:
+        if command.action == "undo":
+            if not (
+                found := [c for c in in_force(self._store.commands()) if c.id == command.undoes]
+            ):
+                raise UsageError(f"no declaration {command.undoes} is in force; see `declare list`")
+            if not any(each.sensor in self._host.config.sensors for each in found):
+                raise UsageError(f"it is for {found[0].sensor}; put that back in the config first")
+        self._named(command.sensor)
+        if command.action in ("freeze", "approve"):  # a model that is being rebuilt is not pinned
+            await self._settle(command.sensor)
+        done = self._host.change(lambda engine, now: engine.command(command, now))
+        log.info("%s ordered %s for %s", command.by, command.action, command.sensor or "all")
+        if command.action not in ("freeze", "resume", "retrain", "rollback", "approve"):
+            await self._settle(command.sensor)
+        return done
+
+    async def _enter(self, action: str, lab: Lab, user: str) -> LabRecord:
+        self._named(lab.sensor)
+        present = control.standing(self._store.versions_of(lab, strict=True))
+        name = (
+            f"a lab with the id {lab.id}"
+            if lab.id
+            else f"a lab sampled at {iso(lab.sampled_at or 0)}"
+        )
+        if action == "add" and present:
+            raise UsageError(f"{lab.sensor} already has {name}; use `lab correct` to change it")
+        if action != "add":
+            if not present:
+                raise UsageError(f"{lab.sensor} does not have {name}; see `lab list`")
             old = present[0].lab
             lab = replace(
                 lab,
@@ -118,19 +117,13 @@ class Operations:
                 sampled_at=lab.sampled_at or old.sampled_at,
                 sampled_from=lab.sampled_from or old.sampled_from,
             )
-        self._pipeline.enter(lab, user)
-        log.info("%s ordered lab %s for %s: %s", user, action, lab.sensor, _name(lab))
-        return [record for record in self._versions(lab) if not record.lab.withdrawn][-1]
-
-    def _versions(self, lab: Lab) -> list[LabRecord]:
-        """The records with this lab's id, or else with its sample time, oldest first."""
-        records = self._store.versions_of(lab)
-        if len({record.lab.id for record in records}) > 1:
-            raise UsageError(f"{lab.sensor} has several labs sampled then; name one with --id")
-        return records
+        self._host.change(lambda engine, now: engine.enter(lab, user, now))
+        log.info("%s ordered lab %s for %s: %s", user, action, lab.sensor, name)
+        await self._settle(lab.sensor)
+        return [record for record in self._store.versions_of(lab) if not record.lab.withdrawn][-1]
 
     def _back_up(self, user: str) -> str:
-        path = self._pipeline.config.state_dir / _BACKUP.replace("*", secrets.token_hex(4))
+        path = self._host.config.state_dir / control.PASSING.replace("*", secrets.token_hex(4))
         try:
             self._store.backup(path)
         except BaseException:
@@ -139,27 +132,17 @@ class Operations:
         log.info("%s ordered a backup", user)
         return path.name
 
-    def _known(self, sensor: str) -> str:
-        sensors = self._pipeline.config.sensors
-        if sensor in sensors:
-            return sensor
+    def _named(self, sensor: str | None) -> Collection[str]:
+        """This sensor, if the config has it, or else all."""
+        sensors = self._host.config.sensors
+        if sensor is None or sensor in sensors:
+            return [sensor] if sensor else sensors
         near = nearest(sensor, sensors)
         hint = f"did you mean {near}?" if near else "see `softsensor status`"
-        raise UsageError(f"the daemon has no sensor named {sensor}; {hint}")
+        raise UsageError(f"there is no sensor named {sensor}; {hint}")
 
-
-def _name(lab: Lab) -> str:
-    return (
-        f"a lab with the id {lab.id}" if lab.id else f"a lab sampled at {iso(lab.sampled_at or 0)}"
-    )
-
-
-def _user(link: socket.socket) -> str:
-    """Who is at the other end, as the kernel tells it."""
-    uid = os.getuid()
-    if hasattr(socket, "SO_PEERCRED"):
-        _, uid, _ = struct.unpack("iII", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return f"user {uid}"
+    def _on_record(self, sensor: str | None) -> str | None:
+        """A sensor that has left the config keeps its record."""
+        if not (sensor and self._store.labs(sensor, limit=1)):
+            self._named(sensor)
+        return sensor

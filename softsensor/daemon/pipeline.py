@@ -8,26 +8,28 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
+from typing import TypeVar
 
 from softsensor.config import Config
+from softsensor.daemon.courier import Courier
 from softsensor.daemon.inbox import Inbox
-from softsensor.daemon.intake import Intake
 from softsensor.daemon.link import Link
 from softsensor.daemon.ordering import LabsFirst
 from softsensor.daemon.pacing import Allowance
 from softsensor.daemon.retraining import Retrainer
 from softsensor.daemon.systemd import Watchdog
 from softsensor.engine import Engine, Fitted
-from softsensor.events import Command, Event, Lab, Predictions, UsageError
+from softsensor.events import Event, Predictions, UsageError
+from softsensor.memory import tidy_up
 from softsensor.store import Store
-from softsensor.thrift import tidy_up
 from softsensor.views.process import ProcessStats
 from softsensor.wire import Decoder, encode_event, encode_predictions
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _TICK = 0.2  # the longest wait between turns
 _LONGEST_INTAKE = 0.02  # of one turn, so that the sockets and HTTP get theirs
@@ -38,6 +40,8 @@ _REST = 0.02  # seconds for which a busy daemon leaves the socket to fill
 
 
 class Pipeline:
+    """Owns the engine, and is the only one to change it."""
+
     def __init__(
         self, config: Config, store: Store, inbox: Inbox, link: Link, stats: ProcessStats
     ) -> None:
@@ -49,8 +53,8 @@ class Pipeline:
 
     def reconfigure(self, config: Config, link: Link) -> None:
         """Call it between runs, once the state is saved."""
-        on_change, decoder = self.engine.on_change, self._intake.decoder
-        del self.engine, self._intake, self._retrainer  # there may be room for only one engine
+        on_change, decoder = self.engine.on_change, self._courier.decoder
+        del self.engine, self._courier, self._retrainer  # there may be room for only one engine
         tidy_up()
         self._build(config, link, on_change, decoder)
 
@@ -58,11 +62,13 @@ class Pipeline:
         self, config: Config, link: Link, on_change: Iterable[str], decoder: Decoder | None
     ) -> None:
         self.config, self.link = config, link
-        self.engine = Engine(config, self._store, on_change)
-        self._intake = Intake(config, self.engine, self._store, self._stats, decoder)
+        self._store.add_config(time.time(), config)
+        self.engine = Engine(config, self._store, time.time(), on_change)
+        self._courier = Courier(config, self.engine, self._store, self._stats, decoder)
         self._labs_first = LabsFirst(self._inbox, link.labs, enabled=config.clock == "data")
         # With `clock: data` predictions wait for the worker, so it must not starve.
         self._retrainer = Retrainer(self._fitted, self._lull, 10 if config.clock == "wall" else 1)
+        self._store.commit()
         tidy_up()
 
     async def run(self) -> None:
@@ -74,23 +80,21 @@ class Pipeline:
         with self._whole():
             self._turn()
 
-    def order(self, command: Command) -> str:
-        """The command has taken effect, and is durable, when this returns."""
+    def change(self, action: Callable[[Engine, float], T]) -> T:
+        """What the action does to the engine has taken effect, and is durable, on return."""
         with self._whole():
-            done = self.engine.command(command, time.time())
+            result = action(self.engine, time.time())
             self._turn()
             self._store.commit()
-        return done
+        return result
 
-    def enter(self, lab: Lab, by: str) -> None:
-        with self._whole():
-            self.engine.enter(lab, by, time.time())
-            self._turn()
-            self._store.commit()
+    async def settle(self, sensors: Collection[str]) -> None:
+        while not self.engine.settled(sensors):
+            await asyncio.sleep(_REST)
 
     def save(self, share: float = 1.0) -> None:
         with self._whole():
-            self.engine.save(share)
+            self.engine.save(share, time.time())
             self._store.commit()
 
     @contextmanager
@@ -110,15 +114,17 @@ class Pipeline:
         inbox, labs = self._inbox, self.link.labs.session
         since = inbox.oldest
         self._take_measurements()
-        messages, inbox.labs = inbox.labs, []
-        self._intake.labs(messages)
+        took_labs = bool(inbox.labs)
+        self._courier.labs(inbox.labs, until=time.monotonic() + _LONGEST_INTAKE)
         # While messages wait, time stands at the first of them: its stamp may still be open.
         step = self.engine.advance(inbox.oldest or time.time())
         self._publish(step.predictions, since)
-        if messages or step.events:
+        if took_labs or step.events or step.retrains or step.unfinished:
             self._store.commit()
-        if labs:
+        if labs and not inbox.labs:
             labs.acknowledge()
+        if inbox.labs or step.unfinished:
+            inbox.stirred.set()
         self._tell(step.events)
         for retrain in step.retrains:
             self._retrainer.submit(retrain)
@@ -135,7 +141,7 @@ class Pipeline:
                 self.turn()
             watchdog.feed()
             session, crowded = self.link.measurements.session, received.messages > seen + 1
-            if self._can_take():
+            if self._can_take() or inbox.stirred.is_set():
                 inbox.stirred.set()
                 await asyncio.sleep(0)
             elif session and crowded and allowance.overdrawn:
@@ -166,16 +172,15 @@ class Pipeline:
     def _can_take(self) -> bool:
         if not self._inbox or self._labs_first.holding or self.link.congested:
             return False
-        stalled = self.config.clock == "data" and self._retrainer.busy
-        return not stalled or self.engine.backlog < _MOST_ROWS
+        return self.config.clock == "wall" or self.engine.backlog < _MOST_ROWS
 
     def _take_measurements(self) -> None:
         deadline = time.monotonic() + _LONGEST_INTAKE
         while self._can_take() and time.monotonic() < deadline:
             if messages := self._inbox.take():
-                self._intake.measurements(messages)
+                self._courier.measurements(messages)
             else:
-                self._intake.gap(self._inbox.oldest or time.time())
+                self._courier.gap(self._inbox.oldest or time.time())
 
     def _publish(self, predictions: list[Predictions], since: float | None) -> None:
         if not predictions:
@@ -192,9 +197,10 @@ class Pipeline:
 
     def _tell(self, events: list[Event]) -> None:
         for event in events:
-            level = logging.WARNING if event.kind == "retrain_failed" else logging.INFO
-            known = event.sensor in self.config.sensors  # a lab may name any
-            limit = {"kind": (event.kind, known and event.sensor), "burst": 30}
+            level = (
+                logging.WARNING if event.kind in ("retrain_failed", "unapproved") else logging.INFO
+            )
+            limit = {"kind": (event.kind, event.sensor), "burst": 30}
             log.log(level, "%s: %s", event.sensor, event.message, extra=limit)
         if self.link.measurements.session is None:
             self._untold += events
@@ -203,7 +209,7 @@ class Pipeline:
             encode_event(self.config.mqtt.prefix, each) for each in (*self._untold, *events)
         ]
         self._untold.clear()
-        if messages := messages + self._intake.decoder.requests():
+        if messages := messages + self._courier.decoder.requests():
             self.link.publish(messages)
 
     def _fitted(self, fitted: Fitted) -> None:

@@ -11,8 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from softsensor.engine import Fitted, Retrain
-from softsensor.learning.types import Job, Snapshot
-from softsensor.thrift import return_freed_memory
+from softsensor.memory import return_freed_memory
 
 _IDLE = 30.0  # seconds without a job, after which the worker gives its memory back
 _LONGEST = 900.0  # seconds after which a fit is taken to have hung
@@ -25,16 +24,10 @@ class Retrainer:
         self, deliver: Callable[[Fitted], None], lull: Callable[[], Awaitable[None]], niceness: int
     ) -> None:
         self._queue: asyncio.Queue[Retrain] = asyncio.Queue()
-        self._owed = 0
         self._deliver, self._lull, self._niceness = deliver, lull, niceness
         self._worker: _Worker | None = None
 
-    @property
-    def busy(self) -> bool:
-        return self._owed > 0
-
     def submit(self, retrain: Retrain) -> None:
-        self._owed += 1
         self._queue.put_nowait(retrain)
 
     async def run(self) -> None:
@@ -56,30 +49,28 @@ class Retrainer:
         fitted = await self._fit(retrain)
         await self._lull()
         self._deliver(fitted)
-        self._owed -= 1
 
     async def _fit(self, retrain: Retrain) -> Fitted:
         if self._worker and not self._worker.alive:
             self._dismiss()
+        result = None
         try:
             self._worker = self._worker or _Worker(self._niceness)
             async with asyncio.timeout(_LONGEST):
                 await self._worker.send(retrain.prepare())
                 await asyncio.to_thread(return_freed_memory)  # the job's, before the worker's peak
-                answer = await self._worker.receive()
+                result, failure = await self._worker.receive()
         except TimeoutError:
             self._dismiss()
-            answer = f"it took over {_LONGEST / 60:.0f} minutes"
+            failure = f"it took over {_LONGEST / 60:.0f} minutes"
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             status = self._dismiss()
-            answer = (
+            failure = (
                 f"the worker could not start: {error}"
                 if status is None
                 else f"the worker ended with status {status}; it may have run out of memory"
             )
-        if isinstance(answer, str):
-            return Fitted(retrain.ticket, None, error=answer)
-        return Fitted(retrain.ticket, answer)
+        return Fitted(retrain, result, failure)
 
     def _dismiss(self) -> int | None:
         worker, self._worker = self._worker, None
@@ -103,14 +94,14 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def send(self, job: Job) -> None:
+    async def send(self, job: Callable[[], object]) -> None:
         await self._in_thread(self._write, job)
 
-    async def receive(self) -> Snapshot | str:
-        answer: Snapshot | str = await self._in_thread(pickle.load, self._process.stdout)
+    async def receive(self) -> tuple[object, str]:
+        answer: tuple[object, str] = await self._in_thread(pickle.load, self._process.stdout)
         return answer
 
-    def _write(self, job: Job) -> None:
+    def _write(self, job: Callable[[], object]) -> None:
         assert self._process.stdin
         pickle.dump(job, self._process.stdin, pickle.HIGHEST_PROTOCOL)  # which copies no array
         self._process.stdin.flush()

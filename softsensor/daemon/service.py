@@ -9,7 +9,7 @@ from pathlib import Path
 from aiohttp import web
 
 from softsensor.config import Config, load
-from softsensor.daemon import control, http, logs, systemd
+from softsensor.daemon import control, http, listening, logs, systemd
 from softsensor.daemon.credentials import Credentials
 from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link, bad_status
@@ -17,6 +17,7 @@ from softsensor.daemon.operations import Operations
 from softsensor.daemon.pipeline import Pipeline
 from softsensor.engine import Engine
 from softsensor.events import FatalError, UsageError
+from softsensor.readouts import SensorView
 from softsensor.store import Store
 from softsensor.views.process import ProcessStats
 
@@ -84,10 +85,16 @@ class Service:
         log.info("status page at http://%s:%s/", *runner.addresses[0][:2])
 
     async def _serve_operator(self, stack: contextlib.AsyncExitStack) -> None:
-        operations = Operations(self._pipeline, self.store, self.stats)
-        server = await operations.listen(self.config.state_dir)
+        operations = Operations(self._pipeline, self.store, self._status)
+        server = await listening.listen(self.config.state_dir, operations)
         stack.callback((self.config.state_dir / control.SOCKET).unlink, missing_ok=True)
         stack.callback(server.close)
+
+    def _status(self, views: list[SensorView]) -> control.Status:
+        broker, stats = self.config.mqtt.address, self.stats
+        return control.Status(
+            broker, stats.offline, self._link.presence, stats.reload_failed, views
+        )
 
     async def _reload(self) -> None:
         systemd.notify("RELOADING=1")

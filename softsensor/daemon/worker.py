@@ -1,4 +1,4 @@
-"""The retrain process: pickled jobs on stdin, and on stdout a snapshot or an error for each."""
+"""The retrain process: pickled jobs on stdin, and on stdout each one's result and error."""
 
 import contextlib
 import os
@@ -6,23 +6,24 @@ import pickle
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 
-from softsensor.learning import fit
-from softsensor.learning.types import Job
+from softsensor.memory import save_memory
 
 
-def work(job: Job) -> None:
-    answer: object
+def work(job: Callable[[], object]) -> None:
+    answer: tuple[object, str]
     try:
-        answer = fit(job)
+        answer = job(), ""
     except Exception as error:
         traceback.print_exc()
-        answer = f"{type(error).__name__}: {error}"
+        answer = None, f"{type(error).__name__}: {error}"
     pickle.dump(answer, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
     sys.stdout.buffer.flush()
 
 
 def main() -> None:
+    save_memory()
     # This thread only reads, so it sees at once that the daemon is gone, even during a fit.
     with contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:

@@ -166,7 +166,7 @@ async def _broker() -> AsyncIterator[str]:
 
 @contextlib.asynccontextmanager
 async def _daemon(path: Path) -> AsyncIterator[asyncio.subprocess.Process]:
-    command = sys.executable, "-m", "softsensor.demo.tethered", path
+    command = sys.executable, "-m", "softsensor.demo.child_daemon", path
     with path.with_suffix(".log").open("w") as log:
         daemon = await asyncio.create_subprocess_exec(
             *command, stdin=asyncio.subprocess.PIPE, stdout=log, stderr=log

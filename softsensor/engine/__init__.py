@@ -1,6 +1,7 @@
-"""The one engine behind the daemon and replay. It reads no clock, and stores through a Journal."""
+"""The one engine behind the daemon and replay. docs/architecture.md has its map."""
 
 from softsensor.engine.engine import Engine
+from softsensor.engine.labs import Source
 from softsensor.engine.step import Fitted, Retrain, Step
 
-__all__ = ["Engine", "Fitted", "Retrain", "Step"]
+__all__ = ["Engine", "Fitted", "Retrain", "Source", "Step"]

@@ -1,191 +1,202 @@
-"""Carries out operators' orders and declarations on a sensor. Each returns what it did."""
+"""Carries out operators' orders and declarations on one sensor.
+
+A command is checked, completed and put on the record first. The parts then take up what the record
+now says, in the same way for a declaration and for its undoing.
+"""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
-from softsensor.engine import amending
-from softsensor.engine.approval import APPROVALS_KEPT
-from softsensor.engine.lab_bench import excluded
-from softsensor.engine.sensor import SoftSensor
-from softsensor.engine.standing import Approval, Calibration
+from softsensor.config.sensors import Sensor
+from softsensor.engine.cases import Cases
+from softsensor.engine.estimating import Estimator
+from softsensor.engine.inputs import Recorder
+from softsensor.engine.labs import Ledger, Scorecard
+from softsensor.engine.models import Pins, Snapshots
+from softsensor.engine.training import Training
 from softsensor.events import Command, UsageError, iso
-from softsensor.learning.types import Example
+from softsensor.store import Store
+from softsensor.store.logbook import Logbook
+from softsensor.store.models import Pin
+from softsensor.verdicts import Verdict
 
 
-def concerns(sensor: SoftSensor, command: Command) -> bool:
-    """Whether a command that names no sensor is meant for this one."""
-    if command.action in ("recalibration", "rename"):
-        return not {command.tag, command.new_tag}.isdisjoint(sensor.config.tags)
-    return command.action != "approve" or _needs_approval(sensor)
+@dataclass(frozen=True)
+class Commands:
+    """Has a method for each action, which returns what it did. It has no state of its own."""
 
+    _config: Sensor
+    _book: Logbook
+    _recorder: Recorder
+    _scorecard: Scorecard
+    _cases: Cases
+    _training: Training
+    _pins: Pins
+    _estimator: Estimator
+    _store: Store
+    _ledger: Ledger
+    _snapshots: Snapshots
 
-def carry_out(sensor: SoftSensor, command: Command) -> str:
-    done = _ACTIONS[command.action](sensor, command)
-    sensor.book.save()
-    by = f" by {command.by}" if command.by else ""
-    message = f"{command.action}{by}: {done}" + (f" ({command.note})" if command.note else "")
-    sensor.book.announce(
-        "command", message, action=command.action, by=command.by, note=command.note
-    )
-    return done
+    def concerns(self, command: Command) -> bool:
+        """Whether a command that names no sensor is meant for this one."""
+        if command.action in ("recalibration", "rename"):
+            return not {command.tag, command.new_tag}.isdisjoint(self._config.tags)
+        if command.action == "undo":
+            return any(each.id == command.undoes for each in self._book.declared())
+        return command.action != "approve" or self._pins.needs_approval
 
-
-def _needs_approval(sensor: SoftSensor) -> bool:
-    return sensor.config.control is not None and sensor.config.control.approval
-
-
-def _freeze(sensor: SoftSensor, _: Command) -> str:
-    sensor.trainer.freeze()
-    return f"frozen at version {sensor.publisher.version}; labs are kept for resume"
-
-
-def _resume(sensor: SoftSensor, _: Command) -> str:
-    if not sensor.trainer.frozen:
-        return "was not frozen"
-    before = sensor.trainer.labs
-    sensor.trainer.resume()
-    return f"learning again, with {sensor.trainer.labs - before} labs caught up"
-
-
-def _retrain(sensor: SoftSensor, _: Command) -> str:
-    sensor.trainer.order_retrain()
-    return f"retraining on {sensor.trainer.labs} labs"
-
-
-def _rollback(sensor: SoftSensor, command: Command) -> str:
-    if sensor.publisher.approved is None:
-        sensor.trainer.roll_back(command.version)
-        return f"back at version {sensor.trainer.version}, and frozen until resume"
-    approvals = sensor.book.standing.approvals
-    earlier = [approval.version for approval in approvals[:-1]]
-    places = [i for i, version in enumerate(earlier) if command.version in (None, version)]
-    if not places:
-        kept = ", ".join(map(str, earlier)) or "none"
-        raise UsageError(
-            f"{sensor.book.sensor} has no such earlier approved version (kept: {kept})"
+    def carry_out(self, command: Command) -> str:
+        command = replace(command, sensor=self._book.sensor, time=self._book.now or 0.0)
+        done: str = getattr(self, f"_{command.action}")(command)
+        by = f" by {command.by}" if command.by else ""
+        message = f"{command.action}{by}: {done}" + (f" ({command.note})" if command.note else "")
+        self._book.announce(
+            "command", message, action=command.action, by=command.by, note=command.note
         )
-    del approvals[places[-1] + 1 :]
-    sensor.publisher.load_approved()
-    return f"back at approved version {approvals[-1].version}"
+        return done
 
+    def _record(self, command: Command, pin: Pin | None = None) -> None:
+        if pin:
+            self._store.add_pin(self._book.sensor, command.id, pin)
+        self._book.add(replace(command, version=pin.version) if pin else command)
+        self._pins.load()
 
-def _approve(sensor: SoftSensor, _: Command) -> str:
-    trainer, name = sensor.trainer, sensor.book.sensor
-    if not _needs_approval(sensor):
-        raise UsageError(
-            f"{name} learns without approval; set `control.approval: true` to require it"
+    def _pin(self, version: int, labs: list[int], later: list[int] | None = None) -> Pin:
+        examples = self._cases.examples([self._store.lab(serial) for serial in later or ()])
+        made_for, spread = self._snapshots.made_for, self._scorecard.spread()
+        return Pin(version, max(self._recorder.end, 0.0), spread, made_for, labs, examples)
+
+    def _pin_candidate(self) -> Pin:
+        name, candidate = self._book.sensor, self._training.candidate
+        if self._training.rebuilding:
+            raise UsageError(f"{name} is being rebuilt; try again when `status` says it is done")
+        later = [record.serial for record in self._store.learnt(name, candidate.through)]
+        return self._pin(self._training.version, self._store.learnt_serials(name), later)
+
+    def _freeze(self, command: Command) -> str:
+        self._estimator.take_up_changes()
+        offset = self._pins.model.offset if self._pins.model else None
+        pin = None if self._pins.frozen else self._pin_candidate()
+        self._record(replace(command, offset=offset), pin)
+        return f"frozen at version {self._estimator.version}; labs are kept for resume"
+
+    def _resume(self, command: Command) -> str:
+        frozen, labs = self._pins.frozen, self._pins.frozen_labs or 0
+        self._record(command)
+        caught_up = max(self._ledger.count(Verdict.LEARNED) - labs, 0)
+        return f"learning again, with {caught_up} labs caught up" if frozen else "was not frozen"
+
+    def _retrain(self, command: Command) -> str:
+        if self._pins.frozen:
+            raise UsageError(f"{self._book.sensor} is frozen; resume it first")
+        self._training.order_retrain()
+        self._record(command)
+        return f"retraining on {self._ledger.count(Verdict.LEARNED)} labs"
+
+    def _rollback(self, command: Command) -> str:
+        if self._pins.approved:
+            version, dropped = self._pins.earlier_approval(command.version)
+            self._record(replace(command, version=version, undoes=dropped))
+            return f"back at approved version {version}"
+        name, present = self._book.sensor, self._estimator.version
+        older = {v.number: v for v in self._snapshots.versions() if v.number < present}
+        target = older.get(max(older, default=0) if command.version is None else command.version)
+        if target is None or not self._snapshots.get(target.number):
+            kept = ", ".join(map(str, older)) or "none"
+            raise UsageError(f"{name} has no such earlier version (kept: {kept})")
+        self._record(
+            command, self._pin(target.number, self._store.learnt_serials(name, target.due))
         )
-    if not trainer.version or trainer.ticket:
-        raise UsageError(f"{name} has no trained candidate just now; try again after the retrain")
-    spread = float(np.std([record.lab.value or 0.0 for record in sensor.bench.scorecard.records]))
-    approval = Approval(
-        trainer.version, tuple(trainer.applied), trainer.through, sensor.recorder.end, spread
-    )
-    approvals = sensor.book.standing.approvals
-    approvals[:] = [*approvals, approval][-APPROVALS_KEPT:]
-    sensor.publisher.load_approved()
-    return f"version {trainer.version}, with {trainer.labs} labs, is live"
+        return f"back at version {target.number}, and frozen until resume"
 
+    def _approve(self, command: Command) -> str:
+        name = self._book.sensor
+        if not self._pins.needs_approval:
+            raise UsageError(
+                f"{name} learns without approval; set `control.approval: true` to require it"
+            )
+        if not self._training.version:
+            raise UsageError(
+                f"{name} has no trained candidate just now; try again after the retrain"
+            )
+        self._record(command, pin := self._pin_candidate())
+        return f"version {pin.version}, with {len(pin.labs)} labs, is live"
 
-def _when(sensor: SoftSensor, command: Command) -> float:
-    if command.at is not None:
-        return command.at
-    # The newest row has been read on the old terms.
-    return max(sensor.book.now or 0.0, sensor.recorder.end + 1e-6)
+    def _when(self, command: Command) -> float:
+        """By default just after the newest row, which was still read the old way."""
+        return max(command.time, self._recorder.end + 1e-6) if command.at is None else command.at
 
+    def _recalibration(self, command: Command) -> str:
+        tag, at, gain, config = command.tag, self._when(command), command.gain, self._config
+        if tag is None or tag not in config.tags or tag in config.text_tags:
+            raise UsageError(f"{self._book.sensor} reads no measurement called {tag}")
+        if not (math.isfinite(gain + (command.offset or 0)) and gain):
+            raise UsageError("the gain and offset must be numbers, and the gain not zero")
+        for each in self._book.declared("recalibration"):
+            if self._book.renamed(each.tag or "") == tag and (each.at or 0) >= at:
+                raise UsageError(
+                    f"a recalibration of {tag} at or after {iso(at)} is on record as number "
+                    f"{each.id}; undo that first"
+                )
+        offset = self._jump(tag, at, gain) if command.offset is None else command.offset
+        done = f"from {iso(at)}, {tag} reads {gain:g} times what it did, {offset:+.6g}"
+        return self._declare(replace(command, at=at, offset=offset), done)
 
-def _recalibration(sensor: SoftSensor, command: Command) -> str:
-    tag, at, book = command.tag, _when(sensor, command), sensor.book
-    if tag is None or tag not in sensor.config.tags or tag in sensor.config.text_tags:
-        raise UsageError(f"{book.sensor} reads no measurement called {tag}")
-    if not (math.isfinite(command.gain + (command.offset or 0)) and command.gain):
-        raise UsageError("the gain and offset must be numbers, and the gain not zero")
-    if any(change.tag == tag and change.at >= at for change in book.standing.calibrations):
-        raise UsageError(f"a recalibration of {tag} at or after {iso(at)} is already on record")
-    offset = _jump(sensor, tag, at, command.gain) if command.offset is None else command.offset
-    change, recorder = Calibration(tag, at, command.gain, offset), sensor.recorder
-    convert = amending.conversion(recorder, change)
-    book.standing.calibrations.append(change)
-    amending.convert_history(recorder, change, convert)
-    learnt = _learnt_since(sensor, at)
-    _rewrite(
-        sensor, [amending.convert_example(e, recorder.inputs, change, convert) for e in learnt]
-    )
-    doubted = book.journal.labs(book.sensor, at, verdicts=("held", "rejected"))
-    sensor.bench.take_back(doubted, "waiting", f"to be judged again, as {tag} was recalibrated")
-    return f"from {iso(at)}, {tag} reads {command.gain:g} times what it did, {offset:+.6g}"
-
-
-def _learnt_since(sensor: SoftSensor, time: float) -> list[Example]:
-    records = sensor.book.journal.labs(sensor.book.sensor, time, verdicts=["learned"])
-    return sensor.trainer.examples([record.turn for record in records if record.turn])
-
-
-def _rewrite(sensor: SoftSensor, examples: list[Example]) -> None:
-    """Amend learnt labs in place. Joining them again would lose what history has merged since."""
-    for example in examples:
-        sensor.book.journal.add_example(
-            sensor.book.sensor, sensor.recorder.inputs.spec.inputs, example
+    def _jump(self, tag: str, at: float, gain: float) -> float:
+        """The offset that makes the readings on either side of `at` meet."""
+        rows = self._recorder.past()
+        readings = self._recorder.readings(rows)[:, self._config.tags.index(tag)]
+        before, after = (
+            readings[~np.isnan(readings) & side] for side in (rows.time < at, rows.time >= at)
         )
-    if examples:
-        sensor.trainer.forget_from(examples[0].turn)
+        if not (len(before) and len(after)):
+            raise UsageError(f"{tag} has no readings on both sides of {iso(at)}; give the offset")
+        return float(after[0] - gain * before[-1])
 
+    def _rename(self, command: Command) -> str:
+        old, new, tags = command.tag, command.new_tag, self._config.tags
+        if not old or not new or (old in tags) == (new in tags):
+            raise UsageError(f"{self._book.sensor} must read exactly one of {old} and {new}")
+        if old in tags:
+            return self._declare(
+                command, f"{old} is now {new}; put the new name in the config and reload"
+            )
+        return self._declare(command, f"what was learnt of {old} now belongs to {new}")
 
-def _jump(sensor: SoftSensor, tag: str, at: float, gain: float) -> float:
-    """The offset that makes the readings on either side of `at` meet."""
-    history = sensor.recorder.history
-    scale, shift = sensor.recorder.scale(tag)
-    readings = scale * history.values[:, sensor.config.tags.index(tag)] + shift
-    known = ~np.isnan(readings)
-    before, after = readings[known & (history.time < at)], readings[known & (history.time >= at)]
-    if not (len(before) and len(after)):
-        raise UsageError(f"{tag} has no readings on both sides of {iso(at)}; give the offset")
-    return float(after[0] - gain * before[-1])
+    def _turnaround(self, command: Command) -> str:
+        at = self._when(command)
+        done = f"the level is learnt anew from the first lab after {iso(at)}"
+        return self._declare(replace(command, at=at), done)
 
+    def _exclude(self, command: Command) -> str:
+        name, start, end = self._book.sensor, command.at, command.until
+        if start is None or end is None or end <= start:
+            raise UsageError("a period to exclude needs a start and a later end")
+        taken, total = (
+            self._store.count_screened(name, *p) for p in ((start, end), (-math.inf, math.inf))
+        )
+        done = f"{taken} labs, of {total}, from {iso(start)} to {iso(end)} are left out of learning"
+        return self._declare(command, done)
 
-def _rename(sensor: SoftSensor, command: Command) -> str:
-    old, new, tags = command.tag, command.new_tag, sensor.config.tags
-    if not old or not new or (old in tags) == (new in tags):
-        raise UsageError(f"{sensor.book.sensor} must read exactly one of {old} and {new}")
-    sensor.book.standing.renames.append((old, new))
-    if old in tags:
-        return f"{old} is now {new}; put the new name in the config and reload"
-    sensor.trainer.forget_from(0)
-    return f"what was learnt of {old} now belongs to {new}"
+    def _declare(self, command: Command, done: str) -> str:
+        self._record(command)
+        self._take_up(command)
+        return f"{done}; `softsensor declare undo` with the id {command.id} takes it back"
 
+    def _undo(self, command: Command) -> str:
+        (declaration,) = (each for each in self._book.declared() if each.id == command.undoes)
+        self._record(command)
+        self._take_up(declaration)
+        return f"declaration {declaration.id} ({declaration.action}) is undone"
 
-def _turnaround(sensor: SoftSensor, command: Command) -> str:
-    at, book = _when(sensor, command), sensor.book
-    book.standing.turnaround = at
-    if learnt := _learnt_since(sensor, at):
-        _rewrite(sensor, [replace(min(learnt, key=lambda example: example.time), step=True)])
-    else:
-        doubted = book.journal.labs(book.sensor, at, verdicts=("held", "rejected"))
-        sensor.bench.take_back(doubted, "waiting", "to be judged again, after a turnaround")
-    return f"the level is learnt anew from the first lab after {iso(at)}"
-
-
-def _exclude(sensor: SoftSensor, command: Command) -> str:
-    start, end, book = command.at, command.until, sensor.book
-    if start is None or end is None or end <= start:
-        raise UsageError("a period to exclude needs a start and a later end")
-    book.standing.exclusions.append((start, end))
-    since = book.journal.labs(book.sensor, start, verdicts=("held", "learned"))
-    within = [record for record in since if record.overlaps(start, end)]
-    sensor.bench.take_back(within, "set_aside", excluded(start, end))
-    return f"{len(within)} labs from {iso(start)} to {iso(end)} are left out of learning"
-
-
-_ACTIONS = {
-    "freeze": _freeze,
-    "resume": _resume,
-    "retrain": _retrain,
-    "rollback": _rollback,
-    "approve": _approve,
-    "recalibration": _recalibration,
-    "rename": _rename,
-    "turnaround": _turnaround,
-    "exclude": _exclude,
-}
+    def _take_up(self, declaration: Command) -> None:
+        start = -math.inf if declaration.at is None else declaration.at
+        if declaration.action == "exclude":
+            self._ledger.requeue(start, declaration.until or start)
+        elif declaration.action != "rename" or declaration.tag not in self._config.tags:
+            self._recorder.rescale()
+            if self._store.count_screened(self._book.sensor, start, math.inf):
+                self._training.revise(start)

@@ -1,97 +1,110 @@
-"""Routes readings, labs and commands to the sensors, and advances those that have work."""
+"""Routes readings, labs and commands to the sensors, and advances those that have work.
+
+`now` is the wall clock. A replay has none, and then nothing is ever put off to a later step.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import cycle
 
 import numpy as np
+from msgspec.structs import replace
 
 from softsensor.config import Config
 from softsensor.config.values import spoken
-from softsensor.engine import commands, describing
-from softsensor.engine.columns import align
-from softsensor.engine.intake import Route
-from softsensor.engine.journal import Journal
-from softsensor.engine.ledger import FUTURE, Ledger
+from softsensor.engine.clock import DataClock, WallClock
+from softsensor.engine.inputs import Route
+from softsensor.engine.labs import FUTURE, Source, keep
 from softsensor.engine.sensor import SoftSensor
-from softsensor.engine.standing import Logbook
 from softsensor.engine.step import Fitted, Step
-from softsensor.events import Block, Command, Lab, Readings, RejectedError, UsageError, iso
+from softsensor.events import (
+    Block,
+    Command,
+    Lab,
+    LabRecord,
+    Readings,
+    RejectedError,
+    UsageError,
+    iso,
+)
+from softsensor.learning.types import Arrays, Example
 from softsensor.readouts import Movement, SensorView, Trend
+from softsensor.store import Store
+from softsensor.store.samples import Sample, align
+from softsensor.verdicts import Cause
 
 ANCIENT = 10 * 365 * 86400.0  # a stamp before 1980 comes from an unset clock or a wrong unit
 LEAP = 86400.0  # seconds, and a hundred periods, by which a stamp may move the data clock alone
 MOST_IN_A_STAMP = 100_000  # messages
 ROUND = 0.1  # seconds between looks at every sensor's timers
+BUDGET = 60  # milliseconds, roughly, that a live step may spend on labs
 
 # NaN and infinity carry meaning in the engine's arrays.
 _quietly = partial(np.errstate, invalid="ignore", divide="ignore", over="ignore")
 
 
 class Engine:
+    """All the sensors of one config. The driver commits the store, and runs the retrains."""
+
     @_quietly()
-    def __init__(self, config: Config, journal: Journal, on_change: Iterable[str] = ()) -> None:
+    def __init__(
+        self, config: Config, store: Store, now: float | None = None, on_change: Iterable[str] = ()
+    ) -> None:
         """`on_change` comes from the engine that this one replaces while the feeds stay up."""
-        self._journal = journal
-        self._wall_clock = config.clock == "wall"
-        self._sensors = {
-            name: SoftSensor(name, each, journal) for name, each in config.sensors.items()
-        }
+        self._config, self._store, self._by_data = config, store, config.clock == "data"
+        clock = DataClock if self._by_data else WallClock
+        self._sensors = {n: SoftSensor(n, c, store, clock, now) for n, c in config.sensors.items()}
         self._readers: dict[str, list[tuple[SoftSensor, int]]] = {}
-        for sensor in self._sensors.values():
-            for column, tag in enumerate(sensor.config.tags):
+        for name, sensor in self._sensors.items():
+            for column, tag in enumerate(config.sensors[name].tags):
                 self._readers.setdefault(tag, []).append((sensor, column))
-        self._on_change: set[str] = set()
+        self.on_change: frozenset[str] = frozenset()  # the tags whose silence means unchanged
         self._routes = lru_cache(maxsize=4096 + 2 * len(self._readers))(self._route)
         # Dicts serve as sets that keep their order.
         self._fed: dict[SoftSensor, None] = {}
         self._urgent = dict.fromkeys(self._sensors.values())
-        self._strays = Step()
+        self._next_step = Step()
         self._leap: list[Readings] = []
         self._newest = self._swept = self._round_at = -math.inf
-        self._to_save = cycle(self._sensors.values())
-        self._saves_owed = 0.0
+        self._to_save, self._saves_owed = cycle(self._sensors.values()), 0.0
         self._note_reporting(set(on_change), on_change=True)
-        for sensor in self._sensors.values():
-            sensor.set_time(None)
 
     def _route(self, tags: tuple[str, ...]) -> list[tuple[SoftSensor, Route]]:
-        if not tags:
-            return [(sensor, []) for sensor in self._sensors.values()]
         routes: dict[SoftSensor, list[tuple[int, int]]] = {}
         for position, tag in enumerate(tags):
             for sensor, column in self._readers.get(tag, ()):
                 routes.setdefault(sensor, []).append((position, column))
-        return list(routes.items())
+        return list(routes.items()) if tags else [(each, []) for each in self._sensors.values()]
 
     def _note_reporting(self, tags: set[str], *, on_change: bool) -> None:
         """A tag's newest message says whether its silence means unchanged."""
-        switched = tags - self._on_change if on_change else tags & self._on_change
-        self._on_change ^= switched
-        for sensor, route in self._route(tuple(switched)) if switched else ():
-            columns = [column for _, column in route]
-            sensor.recorder.monitor.trust_silence(columns, trusted=on_change)
+        if switched := tags - self.on_change if on_change else tags & self.on_change:
+            self.on_change ^= switched
+            for sensor, route in self._route(tuple(switched)):
+                sensor.trust_silence(route, trusted=on_change)
 
     def accept(self, item: Readings | Block | Lab | Fitted, now: float | None = None) -> None:
-        """`now` is the wall clock. Commit the journal before acknowledging a lab."""
+        """Commit the store before acknowledging a lab."""
         if isinstance(item, Readings):
             self._accept_readings(item, now)
         elif isinstance(item, Block):
-            for sensor in self._sensors.values():
-                tags = sensor.config.tags
-                values = (
-                    item.values
-                    if item.tags == tags
-                    else align(item.values, item.tags, tags, np.nan)
-                )
-                sensor.intake.add_block(item.time, values)
-                self._urgent[sensor] = None
-        elif isinstance(item, Lab):
-            self._accept_lab(item, now)
-        elif item.ticket.sensor in self._sensors:
+            for name, each in self._config.sensors.items():
+                same = item.tags == each.tags
+                values = item.values if same else align(item.values, item.tags, each.tags, np.nan)
+                self._wake(name, now).add_block(item.time, values)
+        elif isinstance(item, Fitted):
+            self._wake(item.retrain.sensor, now)
             with _quietly():
-                self._wake(item.ticket.sensor, now).trainer.finish(item)
+                item.retrain.finish(item)
+        elif item.sensor in self._sensors:
+            self.enter(item, now=now, source=Source.FEED)
+        # It may be another instance's lab, so it is kept without a word.
+        elif record := keep(self._store, item, now, now, Source.FEED):
+            cause = Cause.UNKNOWN_SENSOR
+            self._store.set_verdict(
+                replace(record, verdict=cause.verdict, cause=cause, reason=cause.sentence())
+            )
 
     def _accept_readings(self, readings: Readings, now: float | None) -> None:
         time = readings.time
@@ -99,18 +112,18 @@ class Engine:
             if time > now:
                 raise RejectedError("future", f"stamped {spoken(time - now)} ahead of this clock")
             raise RejectedError("ancient", f"stamped {iso(max(time, 0))}; check the time's unit")
-        if not self._wall_clock and (self._leap or time - self._newest > LEAP):
+        if self._by_data and (self._leap or time - self._newest > LEAP):
             self._accept_after_leap(readings)
         else:
             self._distribute(readings, now)
 
     def _accept_after_leap(self, readings: Readings) -> None:
         """By the data clock one stray stamp would make all others late, so it needs a second."""
-        recorders = [s.recorder for s in self._sensors.values() if len(s.recorder.history) > 8]
-        end = max([self._newest, *(recorder.end for recorder in recorders)])
-        far = end + max([LEAP, *(100 * recorder.period for recorder in recorders)])
+        horizons = [horizon for each in self._sensors.values() if (horizon := each.horizon)]
+        far = max([self._newest, *(end for end, _ in horizons)])
+        far += max([LEAP, *(100 * period for _, period in horizons)])
         leap, self._leap = self._leap, []
-        if recorders and readings.time > far and (not leap or readings.time == leap[0].time):
+        if horizons and readings.time > far and (not leap or readings.time == leap[0].time):
             self._leap = [*leap[:MOST_IN_A_STAMP], readings]
             return
         confirmed = readings.time > far
@@ -120,141 +133,108 @@ class Engine:
             raise RejectedError("future", f"stamped {iso(leap[0].time)}, far ahead of the others")
 
     def _distribute(self, readings: Readings, now: float | None) -> None:
-        time = readings.time
-        if time > self._newest and not readings.historical:
-            self._newest = time
-        if (readings.on_change or self._on_change) and not readings.historical:
-            self._note_reporting(set(readings.tags), on_change=readings.on_change)
+        if not readings.historical:
+            self._newest = max(self._newest, readings.time)
+            if readings.on_change or self.on_change:
+                self._note_reporting(set(readings.tags), on_change=readings.on_change)
         refusal = None
-        live = now if self._wall_clock and not readings.historical else None
         for sensor, route in self._routes(readings.tags):
-            intake, stamp = sensor.intake, time
-            if live is not None and time > intake.newest:
-                stamp = sensor.timer.restamp(time, route, live)
             try:
-                intake.add(stamp, route, readings.values, readings.historical)
+                sensor.add_readings(readings.time, route, readings.values, readings.historical, now)
             except RejectedError as error:
                 refusal = error
-            if live is not None and stamp == intake.newest and live != sensor.timer.arrived_at:
-                sensor.timer.arrive(live)
             self._fed[sensor] = None
         if refusal:
             raise refusal
 
-    def _accept_lab(self, lab: Lab, now: float | None) -> None:
-        if lab.sensor in self._sensors:
-            sensor = self._wake(lab.sensor, now)
-            # A clock that is behind the history is no judge of what lies in the future.
-            clock = now and max(now, sensor.intake.newest if self._wall_clock else now)
-            if sensor.bench.ledger.receive(lab, clock) and now is not None:
-                sensor.recorder.save(whole=False)  # what it will be joined to must be as durable
-            return
-        book = Logbook(lab.sensor, (), self._journal)
-        book.now = now
-        ledger = Ledger(book)
-        if record := ledger.receive(lab, now):
-            ledger.file(record, "set_aside", "unknown sensor: it is not in the config")
-        book.report(self._strays)
-
     def _wake(self, name: str, now: float | None) -> SoftSensor:
         if (sensor := self._sensors.get(name)) is None:
             raise UsageError(f"no sensor is called {name}; there are {', '.join(self._sensors)}")
-        sensor.set_time(now if self._wall_clock else None)
+        sensor.set_time(now)
         self._urgent[sensor] = None
         return sensor
 
-    def enter(self, lab: Lab, by: str, now: float | None = None) -> None:
-        """An operator's lab, which may also restore an old value or confirm a wild one."""
-        sensor = self._wake(lab.sensor, now)
-        sensor.bench.ledger.receive(lab, now, by_operator=True)
-        what = "withdrawn" if lab.withdrawn else "entered"
-        sensor.book.announce("command", f"lab {what} by {by}", action="lab", by=by)
+    def enter(
+        self, lab: Lab, by: str = "", now: float | None = None, source: Source = Source.OPERATOR
+    ) -> bool:
+        """A lab for a sensor of this config. Returns whether it is new to the record."""
+        return self._wake(lab.sensor, now).add_lab(lab, now, source, by)
+
+    @_quietly()
+    def fill(self, sensor: str, item: Sample | Arrays, now: float | None = None) -> int:
+        """Take a backfill's sample or history. Returns how many labs on record it joins anew."""
+        return self._wake(sensor, now).fill(item)
 
     @_quietly()
     def command(self, command: Command, now: float | None = None) -> str:
         """Says what was done. A command that names no sensor goes to all that it concerns."""
-        if command.sensor is not None:
-            done = commands.carry_out(self._wake(command.sensor, now), command)
-            return f"{command.sensor}: {done}"
+        command = replace(command, id=self._store.next_command_id())
+        concerned = [name for name, each in self._sensors.items() if each.concerns(command)]
         lines, failures = [], 0
-        for name, sensor in self._sensors.items():
-            if commands.concerns(sensor, command):
-                try:
-                    lines.append(f"{name}: {commands.carry_out(self._wake(name, now), command)}")
-                except UsageError as error:
-                    lines.append(str(error))
-                    failures += 1
+        for name in concerned if command.sensor is None else [command.sensor]:
+            try:
+                lines.append(f"{name}: {self._wake(name, now).carry_out(command)}")
+            except UsageError as error:
+                lines.append(str(error))
+                failures += 1
         if failures == len(lines):
             raise UsageError("\n".join(lines) or f"this {command.action} concerns no sensor")
         return "\n".join(lines)
 
     def advance(self, now: float | None = None, *, final: bool = False) -> Step:
         """Make every prediction that can be made. `final` closes the open stamps first."""
-        step, self._strays = self._strays, Step()
+        step, self._next_step = self._next_step, Step()
+        step.budget = math.inf if now is None else BUDGET
         due, self._urgent = self._urgent, {}
-        looking = final or now is None or abs(now - self._round_at) >= ROUND
-        if looking or (not self._wall_clock and self._newest > self._swept):
-            self._look_at_all(due, now, final=final, timers=looking)
+        if timers := final or now is None or abs(now - self._round_at) >= ROUND:
+            self._round_at = now or self._round_at
+        if timers or (self._by_data and self._newest > self._swept):
+            self._swept = self._newest
+            for sensor in self._sensors.values():
+                if sensor.look(now or 0.0, self._newest, timers=timers, final=final):
+                    due[sensor] = None
         due |= {sensor: None for sensor in self._fed if sensor.has_work()}
         self._fed.clear()
         if due:
             with _quietly():
                 for sensor in due:
-                    sensor.advance(step, now if self._wall_clock else None)
+                    sensor.advance(step, now)
+            # Those that came last to the budget come first next time.
+            self._urgent = {sensor: None for sensor in reversed(due) if sensor.behind}
         return step
-
-    def _look_at_all(
-        self, due: dict[SoftSensor, None], now: float | None, *, final: bool, timers: bool
-    ) -> None:
-        self._swept = self._newest
-        if timers and now is not None:
-            self._round_at = now
-        for sensor in self._sensors.values():
-            intake = sensor.intake
-            if self._wall_clock and now is not None:
-                closing = intake.is_open and sensor.timer.past_grace(now)
-                if sensor.timer.due(now):
-                    due[sensor] = None
-            else:
-                closing = intake.is_open and intake.newest < self._newest
-            if closing or final:
-                intake.close()
-                self._fed[sensor] = None
-            if final or (timers and not self._wall_clock and (intake.queued or intake.late)):
-                due[sensor] = None
-
-    @property
-    def on_change(self) -> frozenset[str]:
-        """The tags whose silence means unchanged."""
-        return frozenset(self._on_change)
 
     @property
     def backlog(self) -> int:
         """Rows that are waiting to be worked through."""
-        return sum(sensor.intake.queued for sensor in self._sensors.values())
+        return sum(sensor.backlog for sensor in self._sensors.values())
+
+    def settled(self, names: Iterable[str]) -> bool:
+        """Whether these sensors' models are in step with the record."""
+        sensors = [self._sensors[name] for name in names if name in self._sensors]
+        return all(sensor.settled and sensor not in self._urgent for sensor in sensors)
 
     @_quietly()
-    def save(self, share: float = 1.0) -> None:
+    def save(self, share: float = 1.0, now: float | None = None) -> None:
         """Checkpoint this share of the sensors, in rotation. At 1 the checkpoints are exact."""
+        self._next_step.budget = math.inf if now is None else BUDGET
         self._saves_owed += share * len(self._sensors)
         while self._saves_owed > 1 - 1e-9:
             self._saves_owed -= 1
-            sensor = next(self._to_save)
-            if sensor.intake.queued:  # rows that were waiting for one to publish
-                sensor.advance(self._strays, sensor.book.now if self._wall_clock else None)
-            sensor.recorder.save(whole=share >= 1)
+            (sensor := next(self._to_save)).save(self._next_step, now, whole=share >= 1)
+            if sensor.behind:
+                self._urgent[sensor] = None
 
-    def inputs(self, sensor: str) -> tuple[str, ...]:
-        """The names under which the sensor's labs keep their bands."""
-        return self._sensors[sensor].recorder.inputs.spec.inputs
+    def examples(self, sensor: str, records: Sequence[LabRecord]) -> list[Example]:
+        """These labs as the model has learnt them."""
+        return self._sensors[sensor].examples(records)
 
     @_quietly()
     def view(self, sensor: str) -> SensorView:
-        return describing.view(self._sensors[sensor])
+        return self._sensors[sensor].view()
 
     def trend(self, sensor: str) -> Trend:
-        return describing.trend(self._sensors[sensor])
+        return self._sensors[sensor].trend()
 
     @_quietly()
     def movement(self, sensor: str) -> Movement | None:
-        return describing.movement(self._sensors[sensor])
+        return self._sensors[sensor].movement()

@@ -1,41 +1,45 @@
 """What the engine hands to its driver, and the answer to a retrain."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import Any
 
 from softsensor.events import Event, Predictions
-from softsensor.learning.types import Job, Snapshot
 
 
 @dataclass(frozen=True)
-class Ticket:
-    sensor: str
-    number: int
-
-
-@dataclass
 class Retrain:
-    """Run `learning.fit` on the job, and give the engine a Fitted with this ticket."""
+    """Work for the worker: a retrain, a rebuild or a refit. Give the engine a Fitted for it."""
 
-    ticket: Ticket
-    prepare: Callable[[], Job]
+    sensor: str
+    prepare: Callable[[], Callable[[], Any]]  # reads the record, so a queue of these stays small
+    finish: Callable[["Fitted"], None]  # for the engine to call
 
-    @cached_property
-    def job(self) -> Job:
-        """Read from the journal on first use, so that a queue of retrains stays small."""
-        return self.prepare()
+    def run(self) -> "Fitted":
+        """Do it in this process."""
+        work = self.prepare()
+        try:
+            return Fitted(self, work())
+        except Exception as error:  # as when the worker fails, the running model stays
+            return Fitted(self, None, f"{type(error).__name__}: {error}")
 
 
 @dataclass(frozen=True)
 class Fitted:
-    ticket: Ticket
-    snapshot: Snapshot | None
+    """What the work returned, or why it failed."""
+
+    retrain: Retrain
+    result: Any
     error: str = ""
 
 
 @dataclass
 class Step:
+    """What one call of `Engine.advance` has brought about."""
+
     predictions: list[Predictions] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     retrains: list[Retrain] = field(default_factory=list)
+    budget: float = math.inf  # of work on labs that is left, in about milliseconds
+    unfinished: bool = False  # the budget ran out, so advance again soon

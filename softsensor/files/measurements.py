@@ -47,10 +47,17 @@ def read_measurements(
     problems: Problems,
     progress: Callable[[str], None] = lambda _: None,
     tags: Sequence[str] = (),
+    some: bool = False,
 ) -> Iterator[History]:
-    """The history of these tags, or else of the configured ones. `progress` is told each place."""
+    """The history of these tags, or else of the configured ones. `progress` is told each place.
+
+    With `some`, it is of those that the files have.
+    """
     settings, tags = config.files.measurements, tags or config.tags
     layouts = _layouts(paths, settings, config.timezone, tags, problems)
+    if some:
+        found = {tag for each in layouts for tag in each.found}
+        tags = [tag for tag in tags if tag in found] or tags
     _check_tags(layouts, tags, problems)
     index = {tag: column for column, tag in enumerate(tags)}
     with closing(Spool(len(tags))) as spool:

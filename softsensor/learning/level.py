@@ -28,8 +28,7 @@ class Level:
 
     def predict(self, time: Array, x: Array, batch_start: Array) -> Forecast:
         if self.gains is None:
-            value, low, high, offset, novelty = np.full((5, len(time)), np.nan)
-            return Forecast(value, low, high, offset, novelty, write_memo(value, value))
+            return Forecast.unknown(len(time))
         y = np.array(self.values)
         recent = y[-self.since_step :]
         level = np.average(recent, weights=(1 - GAIN) ** np.arange(len(recent))[::-1])

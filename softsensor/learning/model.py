@@ -45,10 +45,14 @@ class Model:
         parts = [vars(self._state.predict(*block)).values() for block in blocks]
         return Forecast(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def forecast(self, example: Example) -> Forecast:
+        """For a lab's sample, as one row."""
+        time, batch_start = np.array([[example.time], [example.batch_start]])
+        return self.predict(time, self.narrow(example.bands)[None], batch_start)
+
     def surprise(self, example: Example) -> float:
         """How far a lab is above the estimate, in calibrated sd. NaN before the first lab."""
-        time, batch_start = np.array([[example.time], [example.batch_start]])
-        forecast = self.predict(time, self.narrow(example.bands)[None], batch_start)
+        forecast = self.forecast(example)
         sd = (forecast.high[0] - forecast.value[0]) / NORMAL_90
         return float((example.value - forecast.value[0]) / np.sqrt(sd**2 + example.noise))
 

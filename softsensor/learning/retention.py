@@ -11,7 +11,7 @@ FIELDS = 24
 
 
 def retain(points: Array) -> Indices:
-    """Given operating points in turn order. Crowded fields give up their oldest labs first."""
+    """Given operating points, oldest first. Crowded fields give up their oldest labs first."""
     if len(points) <= RETAINED:
         return np.arange(len(points))
     centres = place_fields(points, FIELDS, width=0.0)

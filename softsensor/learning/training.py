@@ -37,7 +37,7 @@ def fit(job: Job) -> Snapshot:
     parent = unpack(Ensemble, job.parent.arrays) if job.parent else None
     blend, breaks = (parent.blend, parent.frame.breaks) if parent else (Blend(), Breaks())
     for example in examples:
-        if not job.parent or example.turn > job.parent.through:
+        if not job.parent or example.lab_index > job.parent.through:
             blend.learn(example.value, example.memo, example.noise)
             if example.step:
                 breaks.add(example.time)
@@ -55,7 +55,9 @@ def fit(job: Job) -> Snapshot:
         points, _ = parent.regional.coordinates(z, parent.guide.features(z))
         examples = [examples[index] for index in retain(points)]
     ensemble = _train(spec, examples, parent, blend, breaks)
-    return Snapshot(examples[-1].turn, tuple(example.turn for example in examples), pack(ensemble))
+    return Snapshot(
+        examples[-1].lab_index, tuple(example.lab_index for example in examples), pack(ensemble)
+    )
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,9 @@ def _train(
         old, _ = parent.frame.inputs.complete(table.time, table.x)
         _, before = parent.regional.coordinates(old, parent.guide.features(old))
         inherited = parent.regional.experts, before
-    regional = Regional.fit(spec, z, guide, inherited, np.random.default_rng(examples[-1].turn))
+    regional = Regional.fit(
+        spec, z, guide, inherited, np.random.default_rng(examples[-1].lab_index)
+    )
 
     if blend.judged < len(examples) // 2 - 10:  # most labs have no memo to calibrate on
         blend.calibrate(np.abs(guide.process.whitened(guide.process.y)))

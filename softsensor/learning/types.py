@@ -36,7 +36,7 @@ class Spec:
 class Example:
     """A lab joined to the inputs as they were at its sample time."""
 
-    turn: int  # its place among the sensor's learnt labs, from 1
+    lab_index: int  # its place among the sensor's learnt labs, from 1
     time: float
     value: float
     bands: Array  # [band, input] on the LADDER
@@ -51,14 +51,16 @@ class Example:
 class Snapshot:
     """The result of a retrain."""
 
-    through: int  # the turn of the last lab that it has seen
-    retained: tuple[int, ...]  # turns that the next retrain wants again; a bounded number
+    through: int  # the index of the last lab that it has seen
+    retained: tuple[
+        int, ...
+    ]  # indices of the labs that the next retrain wants again; a bounded number
     arrays: Arrays
 
 
 @dataclass(frozen=True)
 class Job:
-    """A retrain: the parent's retained labs and all later ones, in turn order."""
+    """A retrain: the parent's retained labs and all later ones, in the order learnt."""
 
     spec: Spec
     parent: Snapshot | None  # None fits afresh, on up to several thousand labs
@@ -76,6 +78,11 @@ class Forecast:
     offset: Array  # the part of `value` that corrects for recent labs
     novelty: Array  # about 0 among the labs learnt, and above 1 far from all of them
     memo: Array  # [row, MEMO]: the members' values and whatever else judges them later
+
+    @classmethod
+    def unknown(cls, rows: int) -> "Forecast":
+        value, low, high, offset, novelty = np.full((5, rows), np.nan)
+        return cls(value, low, high, offset, novelty, np.full((rows, MEMO), np.nan))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A whole replay: from the history files to the output, the report, the state and a summary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +10,8 @@ from rich.console import Console
 
 from softsensor.config import Config
 from softsensor.engine import Engine
-from softsensor.events import FatalError
-from softsensor.files import Problems, read_labs, read_measurements
+from softsensor.events import FatalError, Lab
+from softsensor.files import History, Problems, read_labs, read_measurements
 from softsensor.files.writing import refuse_overwriting, replacing
 from softsensor.replay.driver import drive
 from softsensor.replay.output import HEADER, write_rows
@@ -20,27 +20,28 @@ from softsensor.replay.report import Report
 from softsensor.replay.summary import print_summary
 from softsensor.store import Store
 
+Merge = Callable[[History, list[Lab], Store], str]
+
 
 @dataclass(frozen=True)
 class Backtest:
+    """The files that a replay reads and writes."""
+
     config: Path
     measurements: Sequence[Path]
     labs: Sequence[Path]
     output: Path | None
     report: Path | None
-    save_state: bool
+    merge: Merge | None  # with --save-state
 
     def run(self, config: Config) -> None:
         precious = [self.config, *self.measurements, *self.labs, *config.state_dir.glob("*.db*")]
         for target in filter(None, (self.output, self.report)):
             refuse_overwriting(target, precious)
             precious.append(target)
-        if self.save_state and config.state_dir.exists():
-            with Store.open(config.state_dir):
-                pass  # a running daemon is better noticed now than after the replay
         try:
-            with Store.temporary() as store:
-                problems = self._replay(replace(config, clock="data"), store)
+            with Store.temporary() as store, ExitStack() as reading:
+                problems, merged = self._replay(replace(config, clock="data"), store, reading)
                 to_pipe = any(path and not path.is_file() for path in (self.output, self.report))
                 console = Console(stderr=to_pipe, markup=False, highlight=False, emoji=False)
                 print_summary(console, config, store, problems)
@@ -52,11 +53,12 @@ class Backtest:
         for label, path in (("Predictions", self.output), ("Report", self.report)):
             if path:
                 console.print(f"{label}: {path}", soft_wrap=True)
-        if self.save_state:
+        if self.merge:
+            console.print(merged, soft_wrap=True)
             console.print(f"Trained state: {config.state_dir}", soft_wrap=True)
 
-    def _replay(self, config: Config, store: Store) -> list[str]:
-        """Returns the problems found in the data."""
+    def _replay(self, config: Config, store: Store, reading: ExitStack) -> tuple[list[str], str]:
+        """Returns the problems found in the data, and what the merge did."""
         problems, report = Problems(), Report()
         with ExitStack() as stack:
             output, page = (
@@ -65,7 +67,7 @@ class Backtest:
             file = output and stack.enter_context(output.open("wb"))
             bar = stack.enter_context(Bar())
             labs = read_labs(self.labs, config, problems)
-            history = stack.enter_context(
+            history = reading.enter_context(
                 read_measurements(self.measurements, config, problems, bar.reading)
             )
             if file:
@@ -85,6 +87,6 @@ class Backtest:
                 by_lines = config.files.measurements.between_points == "line"
                 sources = [self.config, *self.measurements, *self.labs]
                 report.write(page, config, engine, store, problems.sentences(), sources, by_lines)
-            if self.save_state:
-                store.save_as(config.state_dir)
-        return problems.sentences()
+        sentences = problems.sentences()
+        # The output and the report are in place by now, whatever becomes of the merge.
+        return sentences, self.merge(history, labs, store) if self.merge else ""

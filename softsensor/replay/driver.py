@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from softsensor.engine import Engine, Fitted, Retrain
+from softsensor.engine import Engine
 from softsensor.events import Block, Lab, Predictions
-from softsensor.learning import fit
 
 
 def drive(
@@ -27,12 +26,4 @@ def _settle(engine: Engine, final: bool) -> list[Predictions]:
         if not step.retrains:
             return predictions
         for retrain in step.retrains:
-            engine.accept(_fitted(retrain))
-
-
-def _fitted(retrain: Retrain) -> Fitted:
-    job = retrain.job
-    try:
-        return Fitted(retrain.ticket, fit(job))
-    except Exception as error:  # as in the daemon, the running model stays
-        return Fitted(retrain.ticket, None, error=f"{type(error).__name__}: {error}")
+            engine.accept(retrain.run())

@@ -12,6 +12,7 @@ import numpy as np
 from softsensor.config import Config
 from softsensor.config.sensors import Sensor
 from softsensor.engine import Engine
+from softsensor.engine.columns import InputColumns
 from softsensor.events import QUALITIES, Predictions
 from softsensor.replay.appraisal import SENSOR, Appraisal, appraise, rms
 from softsensor.replay.feedback import driven_inputs
@@ -77,8 +78,8 @@ class Report:
         self, name: str, sensor: Sensor, engine: Engine, store: Store, points: int
     ) -> Chapter:
         published = self._published[name]
-        labs, inputs = store.labs(name), engine.inputs(name)
-        examples = partial(store.examples, name, inputs)
+        labs, inputs = store.labs(name), InputColumns(sensor).spec.inputs
+        examples = partial(engine.examples, name)
         appraisal = appraise(labs, examples)
         found = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
         driven = [_driven(sensor, *each) for each in found.items()]

@@ -14,7 +14,7 @@ BIAS_GAIN = 0.3
 PENALTIES = np.logspace(-4, 2, 13)  # per lab, on standardised inputs
 CHUNK = 256
 
-Examples = Callable[[list[int]], Sequence[Example]]  # reads those with the given turns
+Examples = Callable[[list[LabRecord]], Sequence[Example]]  # reads these labs' inputs
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,7 @@ class Labs:
     def bands(self, examples: Examples) -> Iterator[Array]:
         """Each lab's inputs, read a few at a time: an analyser's year of them takes a gigabyte."""
         for start in range(0, len(self.records), CHUNK):
-            turns = [each.turn or 0 for each in self.records[start : start + CHUNK]]
-            by_turn = {example.turn: example.bands for example in examples(turns)}
-            yield from (by_turn[turn] for turn in turns)
+            yield from (each.bands for each in examples(self.records[start : start + CHUNK]))
 
     def arrivals(self) -> tuple[Indices, Indices]:
         """The labs in the order of their reports, and how many were in at each sample time."""

@@ -1,5 +1,19 @@
-"""Everything that must outlive the process, in one SQLite file."""
+"""Everything that must outlive the process, in one SQLite file.
 
-from softsensor.store.store import Store
+schema, migrations   the tables, and the steps from each released format to the next
+database, packing    the file's lock and failures; arrays as checksummed bytes
+labs, samples        every version of every lab; the plant's inputs at each sample time
+models, trail        snapshots, pinned models and history; commands, configs and events
+logbook              one sensor's declarations and events
+"""
 
-__all__ = ["Store"]
+from softsensor.store.labs import LabTables
+from softsensor.store.models import ModelTables
+from softsensor.store.samples import SampleTables
+from softsensor.store.trail import TrailTables, last_config
+
+__all__ = ["Store", "last_config"]
+
+
+class Store(LabTables, SampleTables, ModelTables, TrailTables):
+    """The record, and what is derived from it. Writes become durable at `commit`."""

@@ -12,8 +12,9 @@ from prometheus_client.core import HistogramMetricFamily as Histogram
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from softsensor.events import QUALITIES, Verdict
+from softsensor.events import QUALITIES
 from softsensor.readouts import Health, Latest, SensorView
+from softsensor.verdicts import Verdict
 from softsensor.views.process import LATENCY_BOUNDS, ProcessStats
 
 HEALTH_CODES: dict[str, int] = {health: code for code, health in enumerate(get_args(Health))}
@@ -108,7 +109,7 @@ PER_PART: dict[str, tuple[str, str, Callable[[SensorView], Mapping[str, float]]]
     "labs": (
         "Stored labs by their present verdict.",
         "verdict",
-        lambda view: dict.fromkeys(get_args(Verdict), 0) | view.verdicts,
+        lambda view: dict.fromkeys(map(str, Verdict), 0) | view.verdicts,
     ),
     "member_weight_ratio": ("Each member's weight in the blend.", "member", lambda v: v.weights),
     "input_health": (

@@ -29,9 +29,7 @@ def test_a_loop_on_the_estimate_has_half_the_variance_of_one_on_the_last_lab(
     config = {"clock": "data", "sensors": {SENSOR: {"inputs": list(TAGS), "control": loop.CONTROL}}}
     daemon = Daemon(tmp_path, broker, config)
     driver = loop.trained(SEED)
-    driver.engine.save()
-    driver.store.commit()
-    driver.store.save_as(daemon.state_dir)
+    driver.save_as(daemon.state_dir)
 
     predictions, reasons = queue.Queue(), set()
     client.paho.message_callback_add(

@@ -77,7 +77,7 @@ def test_thirty_kills_while_labs_flow(broker, client, tmp_path):
         assert daemon.stop() == 0
     records = stored_labs(daemon)
     assert [record.lab.id for record in records] == [*sent, "while down"]
-    assert len({record.turn for record in records}) == len(records) > 100
+    assert len({record.lab_index for record in records}) == len(records) > 100
     assert "kept no session" not in daemon.log
 
 
@@ -144,7 +144,6 @@ def test_the_worker_may_hang_or_die_but_never_outlives_the_daemon(broker, client
         parent = psutil.Process(daemon.process.pid)
         (worker,) = parent.children()
         assert worker.nice() > parent.nice()
-        assert not any("river" in each.path for each in worker.memory_maps())
         version = daemon.sensor("level")["version"]
 
         worker.suspend()
@@ -195,5 +194,34 @@ def test_a_broken_engine_ends_the_daemon_and_its_lab_is_delivered_again(broker, 
         assert "the engine broke" in daemon.log
         daemon.start()
         wait_for(lambda: daemon.sensor("level")["labs_held"] == 1)
+    finally:
+        daemon.kill()
+
+
+HALFWAY = """
+from softsensor.cli import main
+from softsensor.store import Store
+
+def set_verdict(store, record, *more, set_verdict=Store.set_verdict, **named):
+    if record.lab.id == "S2":
+        raise RuntimeError("the engine broke")
+    set_verdict(store, record, *more, **named)
+
+Store.set_verdict = set_verdict
+main()
+"""
+
+
+def test_a_failure_in_the_middle_of_a_batch_commits_and_acknowledges_none_of_it(
+    broker, client, tmp_path
+):
+    daemon = Daemon(tmp_path, broker, tank.DATA)
+    try:
+        daemon.start(program=[sys.executable, "-c", HALFWAY])
+        client.publish(tank.LABS, [tank.lab(n, id=f"S{n}") for n in range(5)])
+        assert daemon.process.wait(60) == 1
+        assert "S2" not in [record.lab.id for record in stored_labs(daemon)]
+        daemon.start()
+        wait_for(lambda: daemon.sensor("level")["labs_held"] == 5)
     finally:
         daemon.kill()

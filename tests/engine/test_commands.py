@@ -52,7 +52,7 @@ def test_a_failed_retrain_leaves_the_model_in_place(tank):
     version = driver.view.version
     driver.engine.command(Command("retrain", "y"))
     (retrain,) = driver.engine.advance().retrains
-    driver.give(Fitted(retrain.ticket, None, "killed"))
+    driver.give(Fitted(retrain, None, "killed"))
     assert (driver.view.version, driver.view.retrain_failures) == (version, 1)
     assert tank.rmse(tank.feed(driver, 600, 700)) < 0.15
 

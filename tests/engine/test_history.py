@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from softsensor.engine.history import BLANK, History
+from softsensor.engine.inputs.history import History
+from softsensor.engine.rows import BLANK
 
 AGES = np.array([0, 0.25, 3, 40, 700.0])
 

@@ -38,9 +38,7 @@ def test_a_failed_input_is_named_and_not_learnt(fault, word):
     assert width[during].mean() > 2 * width[:50].mean()
     assert np.abs(output.value - tank.truth[600:])[during].max() < 4
     assert np.mean(output.status[-80:] == 0) > 0.7
-    examples = [
-        e for e in driver.store.examples("y", TAGS) if tank.time[660] <= e.time < tank.time[750]
-    ]
+    examples = [e for e in driver.examples if tank.time[660] <= e.time < tank.time[750]]
     assert len(examples) == 9
     assert all(np.isnan(example.bands[0, 1]) for example in examples)
 
@@ -166,7 +164,7 @@ def test_a_feed_that_becomes_slower_is_soon_trusted_again():
     tank, driver = Tank.make(700, period=1), Driver(TAGS)
     tank.time[600:] = tank.time[600] + 30 * np.arange(100)
     tank.feed(driver, labs=[tank.lab(640, sampled_at=tank.time[640] + 20)])
-    assert np.isfinite(driver.store.examples("y", TAGS)[0].bands[0]).all()
+    assert np.isfinite(driver.examples[0].bands[0]).all()
 
 
 def test_batches_are_told_apart_when_their_tag_starts_late():
@@ -183,7 +181,7 @@ def test_formulas_transforms_and_delays_shape_the_inputs():
     inputs = {"ratio": {"formula": "a / b"}, "c": {"transform": "log"}, "d": {"delay": "5m"}}
     driver = Driver(inputs)
     tank.feed(driver, labs=[tank.lab(50)])
-    (example,) = driver.store.examples("y", driver.engine.inputs("y"))
+    (example,) = driver.examples
     a, b, c, _ = tank.x[50]
     assert example.bands[0] == pytest.approx([a / b, np.log(c), tank.x[45, 3]], abs=1e-5)
 
@@ -210,7 +208,7 @@ def test_a_batch_restarts_history_age_and_totals():
         [np.where(batch == 1, 100 + tank.x[:, 0], 6 + 1e-7 * tank.x[:, 0]), batch]
     )
     driver.feed(tank.time, values, [tank.lab(80)])
-    (example,) = driver.store.examples("y", driver.engine.inputs("y"))
+    (example,) = driver.examples
     assert example.bands[0] == pytest.approx([6, 0.5, 3])
     assert example.bands[:, 0] == pytest.approx(6)
     assert driver.labs[0].batch_start == tank.time[50]

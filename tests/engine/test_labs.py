@@ -42,9 +42,11 @@ def test_a_withdrawn_lab_leaves_the_model(tank, row):
     driver.give(Lab("y", tank.time[row], None, withdrawn=True), tank.lab(row))
     assert driver.view.labs_learned == 59
     assert verdicts(driver)[tank.time[row], tank.lab(row).value] == "withdrawn"
-    snapshot = driver.store.snapshot("y", driver.view.version)
-    assert row // 10 + 1 not in snapshot.retained
-    assert tank.rmse(tank.feed(driver, 600)) < 0.15
+    twin = Driver(TAGS)
+    tank.feed(twin, 0, 600, [lab for lab in tank.labs(0, 600) if lab != tank.lab(row)])
+    assert tank.feed(driver, 600, 650).value == pytest.approx(
+        tank.feed(twin, 600, 650).value, abs=2e-3
+    )
 
 
 def test_a_correction_takes_effect_when_reported_and_a_redelivery_revives_nothing():
@@ -107,7 +109,6 @@ def test_a_held_lab_survives_a_restart_and_a_real_step_is_followed(tank):
     [
         (Lab("y", START - 60, 1.0), "no history"),
         (Lab("y", START + 9e6, 1.0), "future stamp"),
-        (Lab("z", START, 1.0), "unknown sensor"),
         (Lab("y", START + 5, float("inf")), "not a usable number"),
         (Lab("y", START + 5, 1.0, sampled_from=START + 9), "after sampled_at"),
     ],
@@ -124,7 +125,7 @@ def test_a_lab_that_cannot_be_joined_is_kept_with_the_reason(tank, lab, reason):
 def test_a_lab_from_a_gap_in_the_readings_is_not_joined_to_held_values(tank):
     driver = tank.trained()
     tank.feed(driver, 700, labs=[tank.lab(650)])
-    assert np.isnan(driver.store.examples("y", TAGS)[-1].bands[0]).all()
+    assert np.isnan(driver.examples[-1].bands[0]).all()
     assert "level only" in driver.labs[-1].reason
 
 
@@ -177,13 +178,13 @@ def test_a_lab_that_was_in_the_future_is_learnt_when_sent_again(tank):
     driver = tank.trained(100)
     driver.give(tank.lab(95), now=START)
     driver.give(tank.lab(95), now=tank.time[99])
-    assert driver.view.verdicts == {"learned": 11}
+    assert driver.view.verdicts == {"learned": 11, "superseded": 1}
 
 
 def test_an_old_lab_that_is_corrected_keeps_its_exact_inputs():
     tank, driver = Tank.make(5000), Driver(TAGS)
     tank.feed(driver, labs=[tank.lab(13), tank.lab(13, delay=4900, value=1.0)])
-    (example,) = driver.store.examples("y", TAGS)
+    (example,) = driver.examples
     assert (example.value, *example.bands[0]) == pytest.approx((1, *tank.x[13]), abs=1e-5)
 
 
@@ -191,7 +192,7 @@ def test_a_composite_is_joined_over_its_window_by_flow(tank):
     tank.x[:, 3] = np.where(np.arange(900) < 124, 1, 3) + 1e-6 * tank.x[:, 3]
     driver = Driver(TAGS[:3], composite_flow="d")
     tank.feed(driver, 0, 200, [tank.lab(148, sampled_from=tank.time[100])])
-    (example,) = driver.store.examples("y", TAGS[:3])
+    (example,) = driver.examples
     expected = np.average(tank.x[100:148, :3], axis=0, weights=tank.x[100:148, 3])
     assert example.bands[0] == pytest.approx(expected, abs=0.03)
 
@@ -199,7 +200,7 @@ def test_a_composite_is_joined_over_its_window_by_flow(tank):
 def test_a_lab_drawn_in_a_transient_counts_for_less(tank):
     driver = tank.trained(sample_time_tolerance="2m")
     assert "transient" in driver.labs[-1].reason
-    assert driver.store.examples("y", TAGS)[-1].noise > 0.01
+    assert driver.examples[-1].noise > 0.01
 
 
 def test_overdue_labs_are_not_good(tank):

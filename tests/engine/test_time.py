@@ -97,7 +97,7 @@ def test_late_readings_repair_history_and_are_not_published():
     tank.feed(driver, 0, 100, labs=[])
     tank.feed(driver, 150, labs=[tank.lab(130)])
     assert not len(driver.give(*map(tank.readings, range(100, 150))).time)
-    (example,) = driver.store.examples("y", TAGS)
+    (example,) = driver.examples
     assert example.bands[0] == pytest.approx(tank.x[130], abs=1e-5)
 
 
@@ -108,7 +108,7 @@ def test_a_historical_reading_is_never_the_live_value():
     )
     assert (list(driver.output.time), driver.view.tags[0].value) == ([START], 1)
     driver.give(Readings(START + 120, ("a",), [3.0]), Lab("y", START + 60, 1.0))
-    assert driver.store.examples("y", ["a"])[0].bands[0] == 2
+    assert driver.examples[0].bands[0] == 2
 
 
 def test_a_tag_that_is_always_late_is_still_used():

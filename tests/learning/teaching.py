@@ -14,10 +14,10 @@ def spec_of(inputs, **knowledge):
     return Spec(tuple(f"tag{index}" for index in range(inputs)), **knowledge)
 
 
-def example(turn, x, value, **details):
+def example(lab_index, x, value, **details):
     """A lab from a plant that has been steady at x."""
     bands = np.tile(np.asarray(x, float), (len(LADDER), 1))
-    return Example(turn, turn * INTERVAL, float(value), bands, PERIOD, NO_MEMO, **details)
+    return Example(lab_index, lab_index * INTERVAL, float(value), bands, PERIOD, NO_MEMO, **details)
 
 
 def examples_of(x, y, first=1):
@@ -35,11 +35,11 @@ def trained(x, y, **knowledge):
     return Model(spec, fit(Job(spec, None, examples_of(x, y))))
 
 
-def forecast(model, x, turn=1000.0):
+def forecast(model, x, lab_index=1000.0):
     """For rows of steady inputs."""
     x = np.atleast_2d(np.asarray(x, float))
     bands = np.repeat(x[:, None], len(model.ages), axis=1)
-    return model.predict(np.full(len(x), turn * INTERVAL), bands)
+    return model.predict(np.full(len(x), lab_index * INTERVAL), bands)
 
 
 class Student:
@@ -54,19 +54,23 @@ class Student:
             bands = self.model.narrow(lab.bands)[None]
             before = self.model.predict(np.array([lab.time]), bands, np.array([lab.batch_start]))
             self.forecasts.append((before.value[0], before.low[0], before.high[0]))
-            self.examples[lab.turn] = replace(lab, memo=before.memo[0])
-            self.model.learn(self.examples[lab.turn])
+            self.examples[lab.lab_index] = replace(lab, memo=before.memo[0])
+            self.model.learn(self.examples[lab.lab_index])
             if self.model.changed:
-                self.changes.append(lab.turn)
+                self.changes.append(lab.lab_index)
             if self.model.changed or retrain_due(len(self.examples), len(self.later())):
                 self.retrain()
         return self
 
     def later(self):
         through = self.snapshot.through if self.snapshot else 0
-        return [lab for turn, lab in self.examples.items() if turn > through]
+        return [lab for lab_index, lab in self.examples.items() if lab_index > through]
 
     def retrain(self):
-        kept = [self.examples[turn] for turn in self.snapshot.retained] if self.snapshot else []
+        kept = (
+            [self.examples[lab_index] for lab_index in self.snapshot.retained]
+            if self.snapshot
+            else []
+        )
         self.snapshot = fit(Job(self.spec, self.snapshot, kept + self.later(), self.model.changed))
         self.model = Model(self.spec, self.snapshot)

@@ -166,7 +166,7 @@ def test_labs_may_share_a_time_come_out_of_order_and_skip_turns():
     x, y = linear(60)
     times = INTERVAL * np.random.default_rng(0).integers(0, 20, 60)
     labs = [
-        replace(lab, turn=3 * lab.turn, time=float(time))
+        replace(lab, lab_index=3 * lab.lab_index, time=float(time))
         for lab, time in zip(examples_of(x, y), times, strict=True)
     ]
     model = Student(SPEC).study(labs).model
@@ -187,8 +187,8 @@ def test_a_missing_input_is_inferred_from_its_twin():
 
 def test_labs_correct_the_estimate_while_an_input_is_missing(student):
     model = Model(SPEC, student.snapshot, student.later())
-    for turn in (121, 122, 123):
-        model.learn(example(turn, [NAN, 0, 0], 23))
+    for lab_index in (121, 122, 123):
+        model.learn(example(lab_index, [NAN, 0, 0], 23))
     during, after = forecast(model, [[NAN, 0, 0], [0, 0, 0]], 124).value
     assert 21.7 < during < 23.3  # it was 20 before those labs
     assert after == pytest.approx(20, abs=0.15)

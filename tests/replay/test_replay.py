@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from softsensor.demo.plant import HOUR, SENSOR
 from softsensor.events import Predictions
 from softsensor.files import spool
-from softsensor.replay import driver
 from softsensor.replay.output import HEADER, write_rows
 from softsensor.store import Store
 from tests.replay.exports import (
@@ -174,15 +173,14 @@ def test_lines_and_problems_are_told(plant, short):
 
 
 def test_a_failed_retrain_is_told_and_stops_nothing(short, monkeypatch):
-    monkeypatch.setattr(driver, "fit", lambda job: 1 / 0)
+    monkeypatch.setattr("softsensor.engine.training.fit", lambda job: 1 / 0)
     assert "ZeroDivisionError" in replay()
     assert load_csv("o.csv")[-1]["value"]
 
 
 def test_saving_state_never_loses_a_stored_lab(plant, short):
     replay("--save-state")
+    save_history(plant.time[:720], plant.tags, plant.values[:720], plant.labs[:5])
+    assert "0 labs joined anew, and 0 added" in replay("--save-state")
     with Store.open(Path("state")) as store:
         assert [record.lab.value for record in store.labs()] == [x.value for x in plant.labs[:11]]
-        assert "state" in replay("--save-state", status=1)  # as when a daemon is running
-    save_history(plant.time[:720], plant.tags, plant.values[:720], plant.labs[:5])
-    assert "6 labs that this replay lacks" in replay("--save-state", status=2)

@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from softsensor.events import FatalError, UsageError
+from softsensor.events import Command, FatalError
 from softsensor.store import Store
 from tests.driving import Driver
 from tests.engine.tank import TAGS, Tank
@@ -14,8 +14,7 @@ from tests.engine.tank import TAGS, Tank
 def state(tmp_path):
     """A folder with the state of a sensor trained on 30 labs."""
     driver = Tank.make().trained(300)
-    driver.engine.save()
-    driver.store.save_as(tmp_path)
+    driver.save_as(tmp_path)
     return tmp_path
 
 
@@ -82,10 +81,52 @@ def test_a_damaged_file_is_named(tmp_path):
         Store.open(tmp_path)
 
 
-def test_saving_a_replay_never_loses_stored_labs(state):
-    with pytest.raises(UsageError, match="holds 20 labs"):
-        Tank.make().trained(100).store.save_as(state)
-    assert error_after_opening(state) < 0.2
+def test_an_emptied_file_is_no_fresh_start(state):
+    (state / "softsensor.db").write_bytes(b"")
+    with pytest.raises(FatalError, match="restore it from a backup"):
+        Store.open(state)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE commands SET action = 'fr\x7fze'",
+        "UPDATE commands SET at = 'noon'",
+        "UPDATE pins SET labs = '[1,'",
+        "DELETE FROM pins",
+        "DROP TABLE commands",
+        "PRAGMA user_version = 0",
+    ],
+)
+def test_damage_to_the_record_says_to_restore(tmp_path, damage):
+    driver = Tank.make().trained(100)
+    driver.give(Command("freeze"))
+    driver.save_as(tmp_path)
+    tamper(tmp_path, damage)
+    with pytest.raises(FatalError, match="restore it from a backup"), Store.open(tmp_path) as store:
+        Driver(TAGS, store=store)
+
+
+def test_all_that_is_derived_can_be_thrown_away(state):
+    tank, outputs = Tank.make(), []
+    for script in ("", "DELETE FROM verdicts; DELETE FROM snapshots"):
+        tamper(state, script)
+        with Store.open(state) as store:
+            driver = Driver(TAGS, store=store)
+            driver.give()
+            outputs.append(tank.feed(driver, 300, 350, labs=[]).value)
+    assert outputs[1] == pytest.approx(outputs[0], abs=2e-3)
+    tamper(state, "DELETE FROM verdicts; DELETE FROM snapshots; DELETE FROM checkpoints")
+    assert error_after_opening(state) < 0.3
+
+
+def test_each_hour_of_predictions_is_summed_up(state):
+    output = Tank.make().trained(300).output
+    with closing(sqlite3.connect(state / "softsensor.db")) as connection:
+        sql = "SELECT sum(predictions), sum(total), min(lowest) FROM hours WHERE start = ?"
+        found = connection.execute(sql, [output.time[120]]).fetchone()
+    hour = output.value[120:180]
+    assert found == pytest.approx((60, hour.sum(), hour.min()))
 
 
 def test_ten_times_the_rows_hardly_grow_the_state():

@@ -21,10 +21,10 @@ def stored(x, y, delay=0.5):
         lab = Lab("q", k * HOUR, value, (k + late) * HOUR)
         known = {"estimate": value + 0.1, "low": value - 1, "high": value + 1} if k else {}
         last_lab = y[k - 1] if k else None
-        records.append(LabRecord(lab, "learned", turn=k + 1, last_lab=last_lab, **known))
+        records.append(LabRecord(lab, "learned", lab_index=k + 1, last_lab=last_lab, **known))
         bands = np.tile(row, (len(LADDER), 1))
         examples.append(Example(k + 1, k * HOUR, value, bands, 60.0, np.zeros(8)))
-    return records, lambda turns: [examples[turn - 1] for turn in turns]
+    return records, lambda chosen: [examples[record.lab_index - 1] for record in chosen]
 
 
 def rivals(x, y, delay=0.5):

@@ -15,9 +15,8 @@ from tests.driving import Driver
 def driven(record):
     driver = Driver(record.tags, name=record.labs[0].sensor)
     driver.feed(record.time, record.values, record.labs, record.tags)
-    inputs = driver.engine.inputs(driver.name)
-    examples = partial(driver.store.examples, driver.name, inputs)
-    return driven_inputs(Labs.learnt(driver.labs), examples, inputs, record.tags)
+    examples = partial(driver.engine.examples, driver.name)
+    return driven_inputs(Labs.learnt(driver.labs), examples, record.tags, record.tags)
 
 
 @pytest.mark.parametrize("seed", range(2))

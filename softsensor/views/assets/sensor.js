@@ -7,7 +7,7 @@ const VERDICT_TONES = {
   superseded: "plain",
   withdrawn: "plain",
 };
-const EVENT_TONES = { drift: "uncertain", retrain_failed: "bad" };
+const EVENT_TONES = { drift: "uncertain", retrain_failed: "bad", unapproved: "bad" };
 
 const withUnit = (text, view) => [
   text,

@@ -1,0 +1,80 @@
+"""`softsensor backfill`, and the merge that `replay --save-state` shares with it."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from softsensor.cli.daemon_client import ask, config_argument
+from softsensor.cli.history import HistoryCommand, files_option
+from softsensor.config import Config
+from softsensor.config.hints import listed
+from softsensor.daemon import control
+from softsensor.daemon.logs import printable
+from softsensor.events import Command, FatalError, Lab, LabRecord
+from softsensor.memory import save_memory
+
+if TYPE_CHECKING:
+    from softsensor.files import History
+    from softsensor.store import Store
+
+
+@click.command(cls=HistoryCommand)
+@config_argument
+@files_option("--measurements", "History of some or all of the tags.", required=True)
+@files_option("--labs", "Lab results to add to those on record.")
+def backfill(config: Config, measurements: tuple[Path, ...], labs: tuple[Path, ...]) -> None:
+    """Give a new input, or an outage, its history. The daemon may be running or stopped."""
+    save_memory()
+    from softsensor.files import Problems, read_labs, read_measurements
+
+    merger, problems = Merger(config, [*measurements, *labs]), Problems()
+    found = read_labs(labs, config, problems) if labs else []
+    with read_measurements(measurements, config, problems, some=True) as history:
+        lines = merger.merge(history, found).split("\n")
+    if absent := [tag for tag in config.tags if tag not in history.tags]:
+        lines.append(f"Not in the files, and left as they were: {listed(absent)}")
+    if sentences := problems.sentences():
+        lines += ["Problems in the data:", *(f"- {sentence}" for sentence in sentences)]
+    click.echo("\n".join(map(printable, lines)))
+
+
+class Merger:
+    """Asks for the record first, so that a state that cannot be used is noticed at once."""
+
+    def __init__(self, config: Config, sources: Sequence[Path]) -> None:
+        self._config = config
+        self._sources = listed(dict.fromkeys(source.name for source in sources))
+        self._record()
+
+    def _record(self) -> tuple[list[LabRecord], list[Command]]:
+        with suppress(control.NoDaemonError):  # and no state either
+            labs = ask(self._config, control.AskLabs(), control.Labs).labs
+            return labs, ask(self._config, control.AskDeclarations(), list[Command])
+        return [], []
+
+    def merge(self, history: History, labs: list[Lab], backtest: Store | None = None) -> str:
+        from softsensor.replay.backfill import prepare
+        from softsensor.store import Store
+
+        # A sandboxed daemon can read only in its state directory.
+        folder, name = self._config.state_dir, control.PASSING.replace("*", secrets.token_hex(4))
+        try:
+            with Store.temporary() as store:
+                prepare(store, self._config, history, labs, *self._record(), backtest)
+                folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+                store.backup(folder / name)
+            if os.getuid() == 0:
+                os.chown(folder / name, folder.stat().st_uid, folder.stat().st_gid)
+            return ask(self._config, control.Backfill(name, self._sources), str)
+        except OSError as error:
+            raise FatalError(f"cannot write in {folder}: {error.strerror}") from None
+        finally:
+            for leftover in folder.glob(f"{name}*"):
+                leftover.unlink(missing_ok=True)

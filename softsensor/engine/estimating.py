@@ -1,0 +1,132 @@
+"""Asks the model that speaks for its forecast, and gathers the doubts about it."""
+
+import math
+
+import numpy as np
+
+from softsensor.config.sensors import Sensor
+from softsensor.engine.cases import Cases
+from softsensor.engine.inputs import Recorder
+from softsensor.engine.labs import Scorecard
+from softsensor.engine.models import PinnedModel, Pins
+from softsensor.engine.output import BAD, UNCERTAIN, Doubt, LabFacts, Publisher
+from softsensor.engine.rows import BLANK, Notes, Rows
+from softsensor.engine.training import Training
+from softsensor.events import Predictions
+from softsensor.learning.candidate import Candidate
+from softsensor.learning.types import Array, Forecast
+from softsensor.store.logbook import Logbook
+
+WARM_UP = 16  # labs before an estimate can be good
+SETTLING = 3  # labs after a turnaround before it can be good again
+ROLLBACK_RAMP = 300.0  # seconds at most, since the model that it replaces has been found wrong
+
+
+class Estimator:
+    """Passes inputs to the models, and their forecasts to the publisher."""
+
+    def __init__(
+        self,
+        config: Sensor,
+        book: Logbook,
+        recorder: Recorder,
+        scorecard: Scorecard,
+        cases: Cases,
+        training: Training,
+        pins: Pins,
+        publisher: Publisher,
+    ) -> None:
+        self._config, self._book, self._recorder, self._scorecard = (
+            config,
+            book,
+            recorder,
+            scorecard,
+        )
+        self._cases, self._training, self._pins, self._publisher = cases, training, pins, publisher
+        self._followed: object = None
+        self._taken_up: tuple[object, int] = (None, 0)
+
+    @property
+    def model(self) -> Candidate | PinnedModel:
+        """The one that is published."""
+        return self._pins.model or self._training.candidate
+
+    @property
+    def version(self) -> int:
+        return (self._pins.model or self._training).version
+
+    def lab_facts(self) -> LabFacts:
+        scores, newest = self._scorecard, self._scorecard.newest
+        patience = self._config.labs_overdue_after or scores.overdue_after
+        overdue_at = newest.sampled_at + patience if newest else math.inf
+        return LabFacts(scores.resolution, scores.unmeasured, overdue_at)
+
+    def _forecast(self, model: Candidate | PinnedModel, time: Array) -> Forecast:
+        if self._recorder.end == -math.inf:
+            return Forecast.unknown(len(time))
+        starts = self._recorder.notes(time)["batch_start"] if self._config.batch else None
+        return model.predict(time, self._recorder.bands(time, model.ages), starts)
+
+    def estimate(self, time: Array) -> tuple[Forecast, Notes]:
+        """With the notes by which a lab that is sampled at one of these times will be judged."""
+        self.take_up_changes()
+        candidate = forecast = self._forecast(self._training.candidate, time)
+        notes, newest = BLANK.repeat(len(time)), self._scorecard.newest
+        if self._pins.model:
+            forecast, notes["candidate"] = self._forecast(self._pins.model, time), candidate.value
+        forecast = self._publisher.shape(time, forecast, self.lab_facts())
+        notes["value"], notes["low"], notes["high"] = forecast.value, forecast.low, forecast.high
+        notes["memo"], notes["last_lab"] = candidate.memo, newest.lab.value if newest else math.nan
+        return forecast, notes
+
+    def predict(self, rows: Rows, until: Array, fault: str = "") -> tuple[Predictions, Notes]:
+        forecast, notes = self.estimate(rows.time)
+        doubts = [(BAD, fault)] * bool(fault) + self._doubts(rows.time[-1])
+        predictions = self._publisher.predictions(
+            rows, forecast, self.lab_facts(), doubts, until, self.version
+        )
+        notes["status"], notes["at"] = predictions.status, rows.time
+        return predictions, notes
+
+    def take_up_changes(self) -> None:
+        state = self._pins.model, self._training.revision, len(self._book.commands)
+        if state != self._followed:
+            self._followed = state
+            self._pins.follow(self._cases.newest, self._cases.examples)
+        model, control = self.model, self._config.control
+        if (model, model.revision) == self._taken_up:
+            return
+        if model is not self._taken_up[0]:
+            self._publisher.weigh_inputs(model.summary, self._scorecard.unexplained())
+        self._taken_up = model, model.revision
+        if control and (time := self._publisher.last_time) > -math.inf:
+            ramp = (self._scorecard.interval or 0) if control.ramp is None else control.ramp
+            rollbacks = (c.time for c in self._book.commands if c.action == "rollback")
+            if (left := max(rollbacks, default=-math.inf) + ROLLBACK_RAMP - time) > 0:
+                ramp = min(ramp, left)
+            self._publisher.ramp_to(float(self._forecast(model, np.array([time])).value[0]), ramp)
+
+    def _doubts(self, time: float) -> list[Doubt]:
+        labs, training, scores, pinned = (
+            self.model.labs,
+            self._training,
+            self._scorecard,
+            self._pins.model,
+        )
+        if not labs:
+            return [(BAD, "no labs yet")]
+        turnarounds = (each.at or 0.0 for each in self._book.declared("turnaround"))
+        settling = any(at <= time and scores.count_since(at) < SETTLING for at in turnarounds)
+        untrained = not self.version or (training.standing_in and not pinned)
+        doubts = {
+            f"warming up: {labs} of {WARM_UP} labs": labs < WARM_UP,
+            "the model is being trained": labs >= WARM_UP and untrained,
+            "a lab far from the estimate awaits the next": training.in_doubt,
+            "the newest labs were far from the estimate": scores.missing_badly,
+            "many of the newest labs were rejected": training.rejects_many,
+            "doing worse than the last lab": scores.worse_than_last_lab,
+            "too few labs since the turnaround": settling,
+            "the offset is at its clamp": pinned and pinned.at_limit,
+        }
+        objections = [(BAD, self._pins.objection)] * bool(self._pins.objection)
+        return objections + [(UNCERTAIN, reason) for reason, holds in doubts.items() if holds]

@@ -29,13 +29,8 @@ class Cases:
         """Why this lab does not count, if it does not."""
         start, end = record.period
         for each in self._book.declared("exclude"):
-            if (
-                each.at is not None
-                and each.until is not None
-                and each.at <= end
-                and start <= each.until
-            ):
-                return Cause.EXCLUDED, f"{iso(each.at)} to {iso(each.until)}"
+            if (at := each.at or 0.0) <= end and start <= (until := each.until or 0.0):
+                return Cause.EXCLUDED, f"{iso(at)} to {iso(until)}"
         if sample is None:
             begin = self._recorder.start
             return Cause.NO_HISTORY, iso(begin) if begin < math.inf else "a time still to come"
@@ -56,10 +51,6 @@ class Cases:
         turnarounds = (each.at or 0.0 for each in self._book.declared("turnaround"))
         turnaround = max((at for at in turnarounds if at <= record.sampled_at), default=-math.inf)
         return Case(record, _example(record, sample, forecasts), tuple(remarks), turnaround)
-
-    def newest(self, count: int) -> list[LabRecord]:
-        """The labs that were learnt last."""
-        return self._store.learnt(self._book.sensor, 0, count)
 
     def examples(self, records: Sequence[LabRecord]) -> list[Example]:
         """As these labs were learnt."""

@@ -18,7 +18,7 @@ from softsensor.learning.types import Array
 
 GRACE = 0.5  # seconds that an open stamp waits for its other tags
 LONGEST_PAUSE = 90.0  # seconds of silence after which the timer publishes, however slow the tags
-TOO_OLD = 300.0  # seconds behind the wall clock from which a reading is no longer live
+LIVE_FOR = 300.0  # seconds behind the wall clock from which a reading is no longer live
 PROMPT = 3.0  # seconds between predictions that say there are no live readings
 FADING = 0.05  # of a lull that is forgotten in each second
 
@@ -45,7 +45,7 @@ class DataClock:
         return time + 3 * max(self._recorder.period, self._publish_every)
 
     def live_part(self, predictions: Predictions, wall: float) -> Predictions | None:
-        """Those that are still worth sending, which are taken to be sent."""
+        """Drops the predictions that are too old to send, and notes the time of sending."""
         return predictions
 
     def silence(self, wall: float) -> tuple[float, str] | None:
@@ -104,7 +104,7 @@ class WallClock(DataClock):
         return max(self._publish_every + rhythm, 2 * rhythm, 1.0) + GRACE
 
     def _live_from(self, wall: float) -> float:
-        return wall - max(TOO_OLD, 3 * self._recorder.period)
+        return wall - max(LIVE_FOR, 3 * self._recorder.period)
 
     def valid_until(self, time: Array, wall: float) -> Array:
         return np.maximum(time, wall) + (2 * self._pause() + 2)

@@ -32,10 +32,10 @@ class Commands:
     _book: Logbook
     _recorder: Recorder
     _scorecard: Scorecard
-    _cases: Cases
     _training: Training
     _pins: Pins
     _estimator: Estimator
+    _cases: Cases
     _store: Store
     _ledger: Ledger
     _snapshots: Snapshots
@@ -77,8 +77,7 @@ class Commands:
         return self._pin(self._training.version, self._store.learnt_serials(name), later)
 
     def _freeze(self, command: Command) -> str:
-        self._estimator.take_up_changes()
-        offset = self._pins.model.offset if self._pins.model else None
+        offset = self._pins.follow(self._training.revision, self._cases.examples)
         pin = None if self._pins.frozen else self._pin_candidate()
         self._record(replace(command, offset=offset), pin)
         return f"frozen at version {self._estimator.version}; labs are kept for resume"

@@ -31,8 +31,8 @@ class Describer:
     _scorecard: Scorecard
     _training: Training
     _pins: Pins
-    _publisher: Publisher
     _estimator: Estimator
+    _publisher: Publisher
     _columns: InputColumns
     _ledger: Ledger
 
@@ -42,10 +42,8 @@ class Describer:
         learnt, frozen_labs = counts.get(Verdict.LEARNED, 0), self._pins.frozen_labs
         applied = learnt if frozen_labs is None else frozen_labs
         standing = sum(count for verdict, count in counts.items() if verdict not in FINAL)
-        summary, last = (
-            self._estimator.model.present_summary(),
-            self._recorder.notes(np.array([math.inf]))[0],
-        )
+        summary = self._estimator.summary()
+        (last,) = self._recorder.notes(np.array([math.inf]))
         return SensorView(
             name=book.sensor,
             unit=self._config.unit,

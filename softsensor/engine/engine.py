@@ -15,7 +15,7 @@ from softsensor.config import Config
 from softsensor.config.values import spoken
 from softsensor.engine.clock import DataClock, WallClock
 from softsensor.engine.inputs import Route
-from softsensor.engine.labs import FUTURE, Source, keep
+from softsensor.engine.labs import FUTURE, Source, store_lab
 from softsensor.engine.sensor import SoftSensor
 from softsensor.engine.step import Fitted, Step
 from softsensor.events import (
@@ -100,7 +100,7 @@ class Engine:
         elif item.sensor in self._sensors:
             self.enter(item, now=now, source=Source.FEED)
         # It may be another instance's lab, so it is kept without a word.
-        elif record := keep(self._store, item, now, now, Source.FEED):
+        elif record := store_lab(self._store, item, now, now, Source.FEED):
             cause = Cause.UNKNOWN_SENSOR
             self._store.set_verdict(
                 replace(record, verdict=cause.verdict, cause=cause, reason=cause.sentence())
@@ -191,7 +191,7 @@ class Engine:
         if timers or (self._by_data and self._newest > self._swept):
             self._swept = self._newest
             for sensor in self._sensors.values():
-                if sensor.look(now or 0.0, self._newest, timers=timers, final=final):
+                if sensor.poll(now or 0.0, self._newest, timers=timers, final=final):
                     due[sensor] = None
         due |= {sensor: None for sensor in self._fed if sensor.has_work()}
         self._fed.clear()
@@ -199,7 +199,7 @@ class Engine:
             with _quietly():
                 for sensor in due:
                     sensor.advance(step, now)
-            # Those that came last to the budget come first next time.
+            # Sensors that ran out of budget go first next time.
             self._urgent = {sensor: None for sensor in reversed(due) if sensor.behind}
         return step
 

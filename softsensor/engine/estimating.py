@@ -1,6 +1,7 @@
 """Asks the model that speaks for its forecast, and gathers the doubts about it."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from softsensor.engine.rows import BLANK, Notes, Rows
 from softsensor.engine.training import Training
 from softsensor.events import Predictions
 from softsensor.learning.candidate import Candidate
-from softsensor.learning.types import Array, Forecast
+from softsensor.learning.types import Array, Forecast, Summary
 from softsensor.store.logbook import Logbook
 
 WARM_UP = 16  # labs before an estimate can be good
@@ -22,29 +23,19 @@ SETTLING = 3  # labs after a turnaround before it can be good again
 ROLLBACK_RAMP = 300.0  # seconds at most, since the model that it replaces has been found wrong
 
 
+@dataclass
 class Estimator:
     """Passes inputs to the models, and their forecasts to the publisher."""
 
-    def __init__(
-        self,
-        config: Sensor,
-        book: Logbook,
-        recorder: Recorder,
-        scorecard: Scorecard,
-        cases: Cases,
-        training: Training,
-        pins: Pins,
-        publisher: Publisher,
-    ) -> None:
-        self._config, self._book, self._recorder, self._scorecard = (
-            config,
-            book,
-            recorder,
-            scorecard,
-        )
-        self._cases, self._training, self._pins, self._publisher = cases, training, pins, publisher
-        self._followed: object = None
-        self._taken_up: tuple[object, int] = (None, 0)
+    _config: Sensor
+    _book: Logbook
+    _recorder: Recorder
+    _scorecard: Scorecard
+    _training: Training
+    _pins: Pins
+    _cases: Cases
+    _publisher: Publisher
+    _taken_up: tuple[object, int] = (None, 0)  # the model, and its revision
 
     @property
     def model(self) -> Candidate | PinnedModel:
@@ -54,6 +45,9 @@ class Estimator:
     @property
     def version(self) -> int:
         return (self._pins.model or self._training).version
+
+    def summary(self) -> Summary:
+        return self.model.present_summary()
 
     def lab_facts(self) -> LabFacts:
         scores, newest = self._scorecard, self._scorecard.newest
@@ -69,7 +63,7 @@ class Estimator:
 
     def estimate(self, time: Array) -> tuple[Forecast, Notes]:
         """With the notes by which a lab that is sampled at one of these times will be judged."""
-        self.take_up_changes()
+        self._take_up_changes()
         candidate = forecast = self._forecast(self._training.candidate, time)
         notes, newest = BLANK.repeat(len(time)), self._scorecard.newest
         if self._pins.model:
@@ -88,11 +82,8 @@ class Estimator:
         notes["status"], notes["at"] = predictions.status, rows.time
         return predictions, notes
 
-    def take_up_changes(self) -> None:
-        state = self._pins.model, self._training.revision, len(self._book.commands)
-        if state != self._followed:
-            self._followed = state
-            self._pins.follow(self._cases.newest, self._cases.examples)
+    def _take_up_changes(self) -> None:
+        self._pins.follow(self._training.revision, self._cases.examples)
         model, control = self.model, self._config.control
         if (model, model.revision) == self._taken_up:
             return
@@ -101,19 +92,13 @@ class Estimator:
         self._taken_up = model, model.revision
         if control and (time := self._publisher.last_time) > -math.inf:
             ramp = (self._scorecard.interval or 0) if control.ramp is None else control.ramp
-            rollbacks = (c.time for c in self._book.commands if c.action == "rollback")
-            if (left := max(rollbacks, default=-math.inf) + ROLLBACK_RAMP - time) > 0:
+            if (left := self._pins.rolled_back_at + ROLLBACK_RAMP - time) > 0:
                 ramp = min(ramp, left)
             self._publisher.ramp_to(float(self._forecast(model, np.array([time])).value[0]), ramp)
 
     def _doubts(self, time: float) -> list[Doubt]:
-        labs, training, scores, pinned = (
-            self.model.labs,
-            self._training,
-            self._scorecard,
-            self._pins.model,
-        )
-        if not labs:
+        training, scores, pinned = self._training, self._scorecard, self._pins.model
+        if not (labs := self.model.labs):
             return [(BAD, "no labs yet")]
         turnarounds = (each.at or 0.0 for each in self._book.declared("turnaround"))
         settling = any(at <= time and scores.count_since(at) < SETTLING for at in turnarounds)

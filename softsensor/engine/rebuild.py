@@ -1,7 +1,7 @@
 """The one way to revise the past: go through a sensor's labs again, from a snapshot on.
 
 `teach` takes one lab through the screen into the model. Live learning calls it as each lab falls
-due. `rebuild` calls it for many, and puts in what live learning gets from the passing of time: a
+due. A `Rebuild` calls it for many, and adds what live learning gets from the passing of time: a
 forecast at each sample time, made before that lab was known, and each retrain as it is wanted. So
 it arrives at the model that would have been learnt had the record been right from the start.
 
@@ -58,12 +58,12 @@ class Rebuild:
         if not (retrain_due(self.labs, len(later)) and self._retrain(drifted=False)):
             self.candidate = Candidate(self.spec, self.base, later, self.labs)
         cases, places = self.cases, range(len(self.cases))
-        undrawn = deque(sorted(places, key=lambda place: cases[place].record.sampled_at))
+        unforecast = deque(sorted(places, key=lambda place: cases[place].record.sampled_at))
         for place in places:
-            while undrawn and cases[undrawn[0]].record.sampled_at < cases[place].record.due:
-                self._forecast(undrawn.popleft())
-            if place in undrawn:  # it was reported as it was sampled
-                undrawn.remove(place)
+            while unforecast and cases[unforecast[0]].record.sampled_at < cases[place].record.due:
+                self._forecast(unforecast.popleft())
+            if place in unforecast:  # it was reported as it was sampled
+                unforecast.remove(place)
                 self._forecast(place)
             self._take(cases[place])
         self.examples, self.cases = [], []

@@ -30,7 +30,7 @@ from softsensor.store.logbook import Logbook
 from softsensor.store.samples import Sample
 
 MOST_WAITING = 200  # rows and late readings that may wait because they would publish nothing
-LONGEST_PAUSE = 3600.0  # seconds between two joins of the labs that late readings bear on
+LONGEST_REJOIN_WAIT = 3600.0  # seconds between two joins of the labs that late readings bear on
 LULL = 600.0  # seconds without such a join, after which the next is prompt again
 
 
@@ -59,13 +59,11 @@ class SoftSensor:
         self._publisher = publisher = Publisher(
             name, config, columns, store, recorder.last_published()
         )
-        parts = config, book, recorder, scorecard, cases, training, pins, publisher
-        self._estimator = estimator = Estimator(*parts)
-        commands = Commands(*parts[:-1], estimator, store, ledger, snapshots)
+        shared = config, book, recorder, scorecard, training, pins
+        self._estimator = estimator = Estimator(*shared, cases, publisher)
+        commands = Commands(*shared, estimator, cases, store, ledger, snapshots)
         self.concerns, self.carry_out = commands.concerns, commands.carry_out
-        describer = Describer(
-            config, book, recorder, scorecard, *parts[-3:], estimator, columns, ledger
-        )
+        describer = Describer(*shared, estimator, publisher, columns, ledger)
         self.view, self.trend, self.movement = describer.view, describer.trend, describer.movement
         self.examples = cases.examples
 
@@ -119,7 +117,7 @@ class SoftSensor:
             what = "withdrawn" if lab.withdrawn else "entered"
             self._book.announce("command", f"lab {what} by {by}", action="lab", by=by)
         if new and wall is not None:
-            self._recorder.save(whole=False)  # what it will be joined to must be as durable
+            self._recorder.save(whole=False)  # or a crash could leave this lab without inputs
         return new
 
     def fill(self, item: Sample | Arrays) -> int:
@@ -129,7 +127,7 @@ class SoftSensor:
         self._recorder.fill_in_history(item)
         return 0
 
-    def look(self, wall: float, newest_of_all: float, *, timers: bool, final: bool) -> bool:
+    def poll(self, wall: float, newest_of_all: float, *, timers: bool, final: bool) -> bool:
         """Close the open stamp if its time is up. Returns whether there is work to do."""
         recorder = self._recorder
         if final or (
@@ -168,13 +166,13 @@ class SoftSensor:
         self.set_time(wall)
 
     def _fill_in(self, wall: float | None, *, at_once: bool = False) -> None:
-        """Late readings may never stop, so each join of their labs waits twice as long."""
+        """Late readings may keep coming, so the wait between joins of their labs doubles."""
         self._recorder.fill_in_late_readings()
         since = math.inf if wall is None else abs(wall - self._rejoined_at)
         due = self._recorder.has_changed and (at_once or since >= self._rejoin_pause)
         if due and self._training.rejoin(*self._recorder.take_changed()) and wall and not at_once:
             pause = 0.25 if since > self._rejoin_pause + LULL else 2 * self._rejoin_pause
-            self._rejoined_at, self._rejoin_pause = wall, min(pause, LONGEST_PAUSE)
+            self._rejoined_at, self._rejoin_pause = wall, min(pause, LONGEST_REJOIN_WAIT)
 
     def _work_through_rows(self, step: Step, wall: float | None) -> bool:
         """False if it has to wait."""
@@ -214,7 +212,9 @@ class SoftSensor:
             self._book.now = self._clock.now(wall, reported_by)
             # A lab that is reported as it is sampled must be judged before it counts.
             first = self._rows.time[:1] if self._rows else np.empty(0)
-            if (first <= entry[1]).any() and math.isnan(self._recorder.notes(first)["value"][0]):
+            if (first <= entry.sampled_at).any() and math.isnan(
+                self._recorder.notes(first)["value"][0]
+            ):
                 self._recorder.annotate(first, self._estimator.estimate(first)[1])
             step.budget -= training.take(entry, max(sampled_by, reported_by))
 

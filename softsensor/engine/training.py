@@ -36,7 +36,8 @@ from softsensor.verdicts import SCREENED, Cause, Verdict
 FLOOD = 50  # labs due at once, beyond which the worker learns them
 CHUNK = 500  # labs that the worker goes through in one job
 REPLAYED = 400  # the newest labs are screened again; older ones keep their verdicts, and are fitted
-LEARNING, PLACING = 10, 1  # what each takes of a step's budget
+FEW_LEFT = 10  # labs that need no further job when a rebuild ends
+LEARNING, PLACING = 10, 1  # what a lab takes of a step's budget, in about milliseconds
 
 
 class Training:
@@ -114,10 +115,10 @@ class Training:
             fresh, published, forecasts = joined
             self._store.add_published(self._name, standing.period, published)
             if not sample or self._rejoin[0] <= standing.sampled_at <= self._rejoin[1]:
-                before, sample = self._recorder.keep(fresh, live=True)
+                before, sample = self._recorder.store_sample(fresh, live=True)
         stored = self._store.lab(standing.serial)
         record, start = replace(stored, due=standing.due), stored.period[0]
-        position = record.due, record.sampled_at, record.serial
+        position = Position(record.due, record.sampled_at, record.serial)
         if obstacle := self._cases.obstacle(record, sample):
             self._ledger.file(record, *obstacle)
             if _counts(stored):
@@ -141,8 +142,10 @@ class Training:
 
     def _differs(self, before: Sample | None, after: Sample) -> bool:
         """Whether the sample has changed in any way that a model could see."""
-        bands = max(self.look_back, LADDER[1]) >= LADDER
-        same = before and np.array_equal(before.bands[bands], after.bands[bands], equal_nan=True)
+        visible = slice(LADDER.searchsorted(self.look_back) + 1)
+        same = before and np.array_equal(
+            before.bands[visible], after.bands[visible], equal_nan=True
+        )
         return not (same and before and before.obstacle == after.obstacle)
 
     @property
@@ -159,7 +162,7 @@ class Training:
 
     def fill(self, sample: Sample) -> int:
         """Take a sample from a backfill. Returns how many labs on record it joins anew."""
-        if not self._differs(*self._recorder.keep(sample, live=False)):
+        if not self._differs(*self._recorder.store_sample(sample, live=False)):
             return 0
         if self._store.count_screened(self._name, *sample.drawn):
             self.revise(sample.drawn[0])
@@ -184,10 +187,10 @@ class Training:
         if case.record.lab.censored:
             value, noise = example.value, example.noise
             remarks.append(f"a limit, taken as {value:.4g}")
-        case.record.lab_index = example.lab_index
         self._ledger.file(
             *(case.record, cause, detail),
             remarks=remarks if learnt else (),
+            lab_index=example.lab_index if learnt else None,
             lesson=Lesson(value, noise, example.step, example.memo),
             without_inputs=WITHOUT_INPUTS in remarks,
         )
@@ -262,9 +265,9 @@ class Training:
     def _retrained(self, trigger: Trigger, snapshot: Snapshot) -> None:
         if self._trigger is Trigger.NEW_LABS:
             self._trigger = None
-        self._build(self._keep(snapshot, trigger), snapshot)
+        self._build(self._save_snapshot(snapshot, trigger), snapshot)
 
-    def _keep(self, snapshot: Snapshot, cause: str) -> int:
+    def _save_snapshot(self, snapshot: Snapshot, cause: str) -> int:
         (last,) = self._store.indexed(self._name, [snapshot.through])
         number, labs = self._snapshots.add(snapshot, last.due), self._store.progress(self._name)[0]
         message = f"retrained as version {number} on account of {cause}"
@@ -278,9 +281,8 @@ class Training:
         if outcome.error:
             self._failed(outcome.error)
         if outcome.retrained and outcome.base:
-            self._keep(outcome.base, "a rebuild from the record")
-        # The few labs that came in the meantime need no further job.
-        if len(left := self._store.stale_labs(self._name, LEARNING + 1)) <= LEARNING:
+            self._save_snapshot(outcome.base, "a rebuild from the record")
+        if len(left := self._store.stale_labs(self._name, FEW_LEFT + 1)) <= FEW_LEFT:
             self.version = self._snapshots.newest()[0].number
             self.candidate, self._screen = outcome.candidate, outcome.screen
             self.rebuilding = self.flooded = self.standing_in = False

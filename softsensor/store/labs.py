@@ -16,8 +16,6 @@ MOST_FITTED = 3000  # labs that a retrain is given beyond its parent's
 UNREADABLE_KEPT = 10_000  # messages, each cut to the next limit
 UNREADABLE_BYTES = 4096
 
-Position = tuple[float, float, int]  # due, sample time, serial: the order of learning
-
 _SAME_SAMPLE = (
     "(t.sensor, t.sampled_at, t.sampled_from) = "
     "(l.sensor, l.sampled_at, coalesce(l.sampled_from, l.sampled_at))"
@@ -31,6 +29,14 @@ FROM labs l LEFT JOIN verdicts v USING (serial) LEFT JOIN published t ON {_SAME_
 _RESULT = "sampled_at", "sampled_from", "value", "censored"
 _IN_ORDER = "ORDER BY v.due, l.sampled_at, l.serial"
 _SCREENED = among("verdict", SCREENED)
+
+
+class Position(NamedTuple):
+    """Labs are learnt in the order of these."""
+
+    due: float
+    sampled_at: float
+    serial: int
 
 
 class Lesson(NamedTuple):
@@ -193,7 +199,7 @@ class LabTables(Database):
             f"v.sensor = ? AND (stale OR {_SCREENED}) ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT 1",
             sensor,
         )
-        return rows[0] if rows else (-math.inf, -math.inf, 0)
+        return Position(*rows[0]) if rows else Position(-math.inf, -math.inf, 0)
 
     def queue_labs(self, sensor: str, start: float, end: float) -> list[LabRecord]:
         """Marks the labs sampled in this period as queued. Returns those that were not yet."""

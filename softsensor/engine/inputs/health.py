@@ -20,8 +20,9 @@ from softsensor.store.samples import align
 # A reading that fails a check is kept as NaN with its sign bit set. That tells it from a reading
 # that never came, so it cannot slip into history by being sent a second time.
 REFUSED = np.copysign(np.nan, -1)
-TOO_OLD = -np.inf  # stands for a reading that was out of date when it came
+EXPIRED = -np.inf  # stands for a reading that was out of date when it came
 
+RAW, SEEN = 0, 2  # planes of a Window: two of readings, and then two of times
 WINDOW = 256  # rows between reviews of the statistics; the first window is reviewed as it doubles
 SHORTEST_FAULT = 5.0  # seconds: networks hiccup for less
 LARGEST = 1e18  # no measurement is larger; sentinels such as 3.4e38 are
@@ -59,7 +60,7 @@ class Monitor:
         self._on_change = self._labels.copy()
         # Row 0 carries the state from before the window.
         self._planes = np.full((len(Window._fields), WINDOW + 2, len(self._tags)), np.nan)
-        self._planes[2:, 0] = -np.inf
+        self._planes[SEEN:, 0] = -np.inf
         self._leapt = np.full(len(self._tags), np.nan)  # when each tag last leapt
         self._rows = 0  # in the window
         self._windows = 0
@@ -78,12 +79,12 @@ class Monitor:
     @property
     def newest(self) -> Array:
         """Each tag's newest reading."""
-        return self._planes[0, self._rows]  # type: ignore[no-any-return]
+        return self._planes[RAW, self._rows]  # type: ignore[no-any-return]
 
     @property
     def heard_at(self) -> float:
         """When any tag last reported."""
-        return float(self._planes[2, self._rows].max())
+        return float(self._planes[SEEN, self._rows].max())
 
     def trust_silence(self, columns: list[int], *, trusted: bool) -> None:
         """Whether these tags' source reports every change, and its own death."""
@@ -91,7 +92,7 @@ class Monitor:
         self._set_limits()
 
     def scan(self, time: Array, x: Array) -> Scan:
-        """Judge at most `room` rows. They count only once `keep` is called."""
+        """Judge at most `room` rows. They count only once `accept` is called."""
         planes = self._planes[:, self._rows : self._rows + len(time) + 1]
         raw, clean, seen, since = planes
         at, silent = time[:, None], np.isnan(x)
@@ -126,7 +127,7 @@ class Monitor:
             rows.OUT_OF_RANGE
         )
         codes[np.isinf(raw)] = rows.BAD_QUALITY
-        codes[stale | (raw == TOO_OLD)] = rows.STALE
+        codes[stale | (raw == EXPIRED)] = rows.STALE
         codes[np.isnan(raw)] = rows.MISSING
         # With most tags frozen there is nothing to estimate them from, so they are held.
         blind = frozen.sum(axis=1) > 0.5 * np.isfinite(self._flat_limit).sum()
@@ -151,7 +152,7 @@ class Monitor:
         sentinel = (np.abs(raw - self._middle) > self._absurd) | np.isin(np.abs(raw), SENTINELS)
         return (leapt == since) & outside & (unconfirmed | self._noisy | sentinel)  # type: ignore[no-any-return]
 
-    def keep(self, running: Mask) -> None:
+    def accept(self, running: Mask) -> None:
         """Accept the rows just scanned."""
         self._up[self._rows + 1 : self._rows + 1 + len(running)] = running
         self._rows += len(running)
@@ -243,13 +244,13 @@ class Monitor:
     def convert(self, change: Callable[[Array, Array], Array]) -> None:
         """Bring the window to another scale. `change` takes [row, tag] times and readings."""
         planes = self._planes[:, : self._rows + 1]
-        planes[:2] = change(planes[2], planes[:2])
+        planes[:SEEN] = change(planes[SEEN], planes[:SEEN])
 
     def forget_readings(self, *, whole_window: bool) -> None:
         """Tags count as missing until they report again, unless silence never makes them stale."""
         span = slice(0 if whole_window else self._rows, self._rows + 1)
         tags = whole_window | (self._stale_after != np.inf) & (self._labels | ~self._on_change)
-        self._planes[:2, span, tags], self._planes[2:, span, tags] = np.nan, -np.inf
+        self._planes[:SEEN, span, tags], self._planes[SEEN:, span, tags] = np.nan, -np.inf
         self._leapt[tags] = np.nan
 
     def state(self, *, whole: bool) -> Arrays:
@@ -258,8 +259,8 @@ class Monitor:
             "tags": np.array(self._tags),
             "planes": self._planes[:, 0 if whole else self._rows : self._rows + 1],
             "leapt": self._leapt,
-            "remembered": self._remembered.table(),
-            "habits": self._statistics.table(),
+            "remembered": np.array(self._remembered),
+            "habits": np.array(self._statistics),
             "monitor": np.array([self._windows, self._reviewed * whole, *self._row_gaps]),
             "up": self._up[0 if whole else self._rows : self._rows + 1],
         }
@@ -271,7 +272,7 @@ class Monitor:
             return align(state[name].astype(float), tags, self._tags, np.nan)
 
         planes = part("planes")
-        planes[2:] = np.where(np.isnan(planes[2:]), -np.inf, planes[2:])
+        planes[SEEN:] = np.where(np.isnan(planes[SEEN:]), -np.inf, planes[SEEN:])
         self._rows = planes.shape[1] - 1
         self._planes[:, : self._rows + 1] = planes
         self._leapt = part("leapt")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softsensor.engine.rows import BLANK, NOTE, PLANT, PUBLISHED, Notes
+from softsensor.engine.rows import BLANK, NOTE, PUBLISHED, Notes
 from softsensor.learning.types import LADDER, Array, Arrays
 from softsensor.store.samples import align
 
@@ -44,11 +44,6 @@ class History:
 
     def __len__(self) -> int:
         return len(self.time)
-
-    @property
-    def published_at(self) -> float:
-        """The time of the newest prediction on record."""
-        return float(np.fmax.reduce(self.notes["at"], initial=-np.inf))
 
     def _rewrite(self, time: Array, values: Array, means: Array, notes: Notes) -> None:
         room = len(time) + GROWTH
@@ -185,13 +180,9 @@ class History:
         """The rows that have changed since the last call, or all of them."""
         rows = slice(0 if whole else self.time.searchsorted(self._unsaved), None)
         self._unsaved = np.inf
-        arrays: Arrays = {name: self.notes[name][rows] for name in [*PLANT, *PUBLISHED]}
-        arrays |= {
-            "columns": np.array(self._columns),
-            "base": self._base,
-            "full": np.array(self._full),
-        }
-        arrays |= {"time": self.time[rows], "values": self.values[rows]}
+        arrays: Arrays = {name: self.notes[name][rows] for name in NOTE.names or ()}
+        arrays |= {"time": self.time[rows], "values": self.values[rows], "base": self._base}
+        arrays |= {"columns": np.array(self._columns), "full": np.array(self._full)}
         if self.notes["merged"][rows].any():
             arrays["means"] = self.means[rows]
         return arrays
@@ -201,16 +192,12 @@ class History:
         if not len(time):
             return
         columns = [rename(column) for column in changes["columns"].tolist()]
+        parts = changes["base"], changes["values"], changes.get("means", changes["values"])
         base, values, means = (
-            align(part.astype(float), columns, self._columns, np.nan)
-            for part in (
-                changes["base"],
-                changes["values"],
-                changes.get("means", changes["values"]),
-            )
+            align(p.astype(float), columns, self._columns, np.nan) for p in parts
         )
         notes = BLANK.repeat(len(time))
-        for name in [*PLANT, *PUBLISHED]:
+        for name in NOTE.names or ():
             if changes[name].shape == notes[name].shape:
                 notes[name] = changes[name]
         if not len(self):

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from softsensor.engine.inputs.health import TOO_OLD
+from softsensor.engine.inputs.health import EXPIRED
 from softsensor.events import SILENT, RejectedError
 from softsensor.learning.types import Array
 
@@ -44,10 +44,6 @@ class Intake:
         self._times: list[float] = []
         self._rows: list[list[float]] = []
         self._blocks: deque[tuple[Array, Array]] = deque()
-
-    @property
-    def is_open(self) -> bool:
-        return self._open is not None
 
     def resume(self, time: float) -> None:
         """Take up after rows that end at `time`."""
@@ -88,7 +84,7 @@ class Intake:
         behind = time < arrival - LIVE < math.inf
         expired = self.newest - time > max(self._lifetime(column), LIVE)
         if time > self._stamps[column] and (behind or expired):
-            value = TOO_OLD
+            value = EXPIRED
         else:
             self._stamps[column] = time
         self._carried[column] = value
@@ -120,7 +116,7 @@ class Intake:
 
     def take_late(self) -> list[Late]:
         """The late readings that are older than every row still to come."""
-        horizon = self.newest if self.is_open else math.inf
+        horizon = math.inf if self._open is None else self.newest
         if self.queued:
             horizon = float(self.peek(1)[0][0])
         taken = [reading for reading in self.late if reading[0] < horizon]

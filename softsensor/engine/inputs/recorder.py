@@ -148,7 +148,7 @@ class Recorder:
         scan = self._monitor.scan(time, x)
         values, notes, codes = self._derive(time, scan)
         self._history.append(time, values, notes)
-        self._monitor.keep(notes["running"] == 1)
+        self._monitor.accept(notes["running"] == 1)
         return Rows(time, notes["running"], codes, scan.partial)
 
     def _derive(self, time: Array, scan: Scan) -> tuple[Array, Notes, Codes | None]:
@@ -293,7 +293,8 @@ class Recorder:
 
     def last_published(self) -> tuple[float, float]:
         """The time and value of the newest prediction in history."""
-        return self._history.published_at, float(self.notes(np.array([math.inf]))["value"][0])
+        notes = np.append(BLANK, self.past().notes)
+        return float(np.fmax.reduce(notes["at"], initial=-np.inf)), float(notes["value"][-1])
 
     def readings(self, rows: Stretch | None = None) -> Array:
         """[row, tag] as the transmitters read; by default the newest, trusted or not."""
@@ -321,7 +322,7 @@ class Recorder:
         sample, published, forecasts = self._joiner.join(drawn, known_at, self.period, self.bands)
         return replace(sample, recalibrations=self._scale.ids), published, forecasts
 
-    def keep(self, fresh: Sample, *, live: bool) -> tuple[Sample | None, Sample]:
+    def store_sample(self, fresh: Sample, *, live: bool) -> tuple[Sample | None, Sample]:
         """Add to the record what a sample has that is new. Returns it as it was, and as it is."""
         if (old := self._stored(fresh.drawn)) is None:
             new = fresh

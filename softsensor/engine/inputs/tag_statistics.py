@@ -4,7 +4,6 @@ A flat run or a silence that has happened once may have been a fault, so the lim
 second longest.
 """
 
-from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +24,7 @@ class Window(NamedTuple):
     since: Array  # when the value last changed
 
 
-@dataclass(frozen=True)
-class TagStatistics:
+class TagStatistics(NamedTuple):
     """One entry per tag; NaN until it is known."""
 
     low: Array
@@ -45,10 +43,7 @@ class TagStatistics:
 
     @classmethod
     def unknown(cls, tags: int) -> "TagStatistics":
-        return cls(*np.full((len(fields(cls)), tags), np.nan))
-
-    def table(self) -> Array:
-        return np.array([getattr(self, field.name) for field in fields(self)])
+        return cls(*np.full((len(cls._fields), tags), np.nan))
 
     def after(self, window: Window, running: Mask) -> "TagStatistics":
         """`running` is [row, 1]. A stopped plant teaches only the rhythm of the readings."""

@@ -53,9 +53,9 @@ class Ledger:
 
     def receive(self, lab: Lab, now: float | None, source: Source) -> bool:
         """Store the lab, or return False for a duplicate. `now` is the wall clock, if any."""
-        if record := keep(self._store, lab, self._book.now, now, source):
+        if record := store_lab(self._store, lab, self._book.now, now, source):
             self._counts[Verdict.WAITING, False] += 1
-            self.file(record, _fault(record) or Cause.NOT_DUE, iso(_entry(record)[0]))
+            self.file(record, _fault(record) or Cause.NOT_DUE, iso(_entry(record).due))
             insort(self._queue, _entry(record))
         elif source is not Source.BACKFILL:
             self._book.mention(
@@ -72,13 +72,13 @@ class Ledger:
 
     def due_at(self, place: int = 0) -> float:
         """When the lab at this place in the queue is due."""
-        return self._queue[place][0] if place < len(self._queue) else math.inf
+        return self._queue[place].due if place < len(self._queue) else math.inf
 
     def next_due(self, sampled_by: float, reported_by: float) -> Position | None:
         for entry in self._queue:
-            if entry[0] > max(sampled_by, reported_by):
+            if entry.due > max(sampled_by, reported_by):
                 break
-            if entry[1] <= sampled_by:
+            if entry.sampled_at <= sampled_by:
                 return entry
         return None
 
@@ -88,11 +88,11 @@ class Ledger:
         The record that stands has its new `due`, and the retired ones are as they were before.
         """
         self._queue.remove(entry)
-        self._store.set_queued(entry[2], queued=False)
-        record = self._store.lab(entry[2])
+        self._store.set_queued(entry.serial, queued=False)
+        record = self._store.lab(entry.serial)
         versions = self._store.versions(record.identity)
         sound = [each for each in versions if not _fault(each)]
-        top = next((each for each in sound[::-1] if _entry(each)[0] <= now), None)
+        top = next((each for each in sound[::-1] if _entry(each).due <= now), None)
         outranked = versions[: versions.index(top) + 1] if top else []
         retired = []
         for version, following in zip_longest(outranked, outranked[1:]):
@@ -106,7 +106,7 @@ class Ledger:
                 self.requeue(*top.period)
             return None, retired
         same_sample = (v for v in sound if v.period == top.period and not v.lab.withdrawn)
-        due = min((_entry(version)[0] for version in same_sample), default=0.0)
+        due = min((_entry(version).due for version in same_sample), default=0.0)
         return (None if top.lab.withdrawn else replace(top, due=due)), retired
 
     def _retire(self, version: LabRecord, following: LabRecord | None) -> None:
@@ -124,6 +124,7 @@ class Ledger:
         detail: str = "",
         *,
         remarks: Sequence[str] = (),
+        lab_index: int | None = None,
         lesson: Lesson | None = None,
         without_inputs: bool = False,
     ) -> None:
@@ -135,9 +136,8 @@ class Ledger:
         self._counts[cause.verdict, without_inputs] += 1
         record.verdict, record.cause, record.without_inputs = cause.verdict, cause, without_inputs
         record.reason = "; ".join(filter(None, [cause.sentence(detail), *remarks]))
-        if record.verdict is not Verdict.LEARNED:
-            record.lab_index = None
-        elif not self._scores_outdated:
+        record.lab_index = lab_index
+        if record.verdict is Verdict.LEARNED and not self._scores_outdated:
             self._scorecard.add(record)
         self._store.set_verdict(record, lesson, stale=cause is Cause.REBUILDING)
         # A withdrawal is told of through the lab that it takes back.
@@ -163,7 +163,7 @@ class Ledger:
             self._scores_outdated = False
 
 
-def keep(
+def store_lab(
     store: Store, lab: Lab, time: float | None, now: float | None, source: Source
 ) -> LabRecord | None:
     """Add a lab to the record, unless it is a duplicate. `time` is by its sensor's clock."""
@@ -210,8 +210,8 @@ def keep(
 def _entry(record: LabRecord) -> Position:
     """Its place in the queue. A withdrawal need not wait for the readings of its sample time."""
     if record.lab.withdrawn:
-        return record.reported_at, -math.inf, record.serial
-    return max(record.sampled_at, record.reported_at), record.sampled_at, record.serial
+        return Position(record.reported_at, -math.inf, record.serial)
+    return Position(max(record.sampled_at, record.reported_at), record.sampled_at, record.serial)
 
 
 def _content(lab: Lab) -> object:

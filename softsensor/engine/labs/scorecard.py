@@ -27,15 +27,11 @@ class Scorecard:
         self._records: deque[LabRecord] = deque(maxlen=WINDOW)
         self.newest: LabRecord | None = None  # by sample time
         self.interval: float | None = None
-        self.overdue_after = (
-            math.inf
-        )  # seconds after the newest sample at which labs are long overdue
+        self.overdue_after = math.inf  # seconds after the newest sample
         self.worse_than_last_lab = False
         self.missing_badly = False  # a run of large errors
         self.resolution = 0.0  # the labs' last decimal place, while they take only a few values
         self.unmeasured: tuple[float, float] | None = None  # where most labs say only "in here"
-        self._times: deque[float] = deque(maxlen=WINDOW)
-        self._delays: deque[float] = deque(maxlen=WINDOW)
         self._judged: deque[LabRecord] = deque(maxlen=WINDOW)
         self._squares: deque[tuple[float, float]] = deque(maxlen=COMPARED)
         self._misses: deque[float] = deque([0.0] * 4, maxlen=4)  # in half-widths of the interval
@@ -49,8 +45,6 @@ class Scorecard:
 
     def _add(self, record: LabRecord) -> None:
         self._records.append(record)
-        self._times.append(record.sampled_at)
-        self._delays.append(max(record.reported_at - record.sampled_at, 0))
         if self.newest is None or record.sampled_at >= self.newest.sampled_at:
             self.newest = record
         value, estimate, last = record.lab.value, record.estimate, record.last_lab
@@ -73,16 +67,16 @@ class Scorecard:
             limits[0].bounds if 2 * len(limits) > min(len(self._records), 10) else None
         )
         self.resolution = resolution(self._records)
-        times = sorted(set(self._times))
+        times = sorted({record.sampled_at for record in self._records})
         if len(times) > 1:
             gaps = sorted(map(sub, times[1:], times))
-            delays = sorted(self._delays)
+            delays = sorted(max(r.reported_at - r.sampled_at, 0) for r in self._records)
             self.interval = gaps[len(gaps) // 2]
             usual = max(5 * self.interval, 2 * gaps[int(0.9 * len(gaps))])
             self.overdue_after = usual + delays[int(0.75 * len(delays))]
 
     def count_since(self, time: float) -> int:
-        return sum(sampled_at >= time for sampled_at in self._times)
+        return sum(record.sampled_at >= time for record in self._records)
 
     def spread(self) -> float:
         """The standard deviation of the newest labs."""

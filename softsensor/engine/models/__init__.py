@@ -1,8 +1,4 @@
-"""Which model speaks?
-
-snapshots   the results of retrains: which to build on, which to keep
-pins        frozen and approved models, which no revision of the past can change
-"""
+"""Which model speaks?"""
 
 from softsensor.engine.models.pins import PinnedModel, Pins
 from softsensor.engine.models.snapshots import Snapshots

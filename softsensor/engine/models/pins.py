@@ -85,6 +85,8 @@ class Pins:
         self._max_offset, self._spec = control.max_offset, spec
         self._book, self._store, self._snapshots = book, store, snapshots
         self._loaded: object = None
+        self._followed: object = None
+        self.rolled_back_at = -math.inf
         self.model: PinnedModel | None = None
         self.objection = ""  # why what is published is bad
         self.load()
@@ -102,6 +104,8 @@ class Pins:
         freeze: Command | None = None
         approvals: list[Command] = []
         for command in self._book.commands:
+            if command.action == "rollback":
+                self.rolled_back_at = command.time
             if command.action == "approve":
                 approvals = [*approvals, command][-APPROVALS_KEPT:]
             elif command.action == "rollback" and command.undoes:
@@ -119,9 +123,9 @@ class Pins:
             stored = (each.number for each in self._store.snapshots(self._book.sensor))
             kept += [number for number in stored if number <= (freeze.version or 0)][-KEPT:]
         self._store.pin_snapshots(self._book.sensor, kept)
-        self._publish(approvals[-1] if self.approved else freeze)
+        self._activate(approvals[-1] if self.approved else freeze)
 
-    def _publish(self, command: Command | None) -> None:
+    def _activate(self, command: Command | None) -> None:
         pin = self._store.pin(self._book.sensor, command.id) if command else None
         fits = pin is not None and self._snapshots.fits(pin.made_for)
         if self._loaded == (command, fits):
@@ -160,17 +164,22 @@ class Pins:
 
         return Retrain(self._book.sensor, prepare, finish)
 
-    def follow(self, newest: Callable[[int], list[LabRecord]], examples: Examples) -> None:
-        """Bring an approved model's offset up to date. While frozen, it stays as it was."""
+    def follow(self, revision: int, examples: Examples) -> float:
+        """An approved model's offset, brought up to date with this revision of the labs."""
         if not (self.approved and self.model and self._pin):
-            return
-        if self._freeze:
-            since_approval = self._freeze.id > self._approvals[-1].id
-            self.model.follow([], start=(self._freeze.offset or 0.0) * since_approval)
-        else:
-            own, time = set(self._pin.labs), self._pin.time
-            later = [r for r in newest(MEMORY) if r.serial not in own and r.due >= time]
-            self.model.follow(examples(later))
+            return 0.0
+        if self._followed != (state := (self.model, revision, self._freeze)):
+            self._followed = state
+            if self._freeze:  # it stays as it was then, unless the approval came later
+                start = self._freeze.offset if self._freeze.id > self._approvals[-1].id else 0.0
+                self.model.follow([], start or 0.0)
+            else:
+                own, time = set(self._pin.labs), self._pin.time
+                newest = self._store.learnt(self._book.sensor, 0, MEMORY)
+                self.model.follow(
+                    examples([r for r in newest if r.serial not in own and r.due >= time])
+                )
+        return self.model.offset
 
     def earlier_approval(self, version: int | None) -> tuple[int | None, int]:
         """The version to go back to, and the id of the first approval that is dropped."""

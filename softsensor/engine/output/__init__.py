@@ -1,8 +1,4 @@
-"""What do we publish?
-
-publisher   chooses the rows, and ramps and limits the model's forecast
-quality     says how far to trust each prediction, and why
-"""
+"""What do we publish?"""
 
 from softsensor.engine.output.publisher import LabFacts, Publisher
 from softsensor.engine.output.quality import BAD, UNCERTAIN, Doubt

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+FUTURE = 300.0  # seconds by which any stamp may be ahead of the wall clock
+
 SILENT = math.nan  # the tag did not report, so it holds its value
 BAD = math.inf  # the tag reported, without a value to trust
 

@@ -15,10 +15,11 @@ from softsensor.config import Config
 from softsensor.config.values import spoken
 from softsensor.engine.clock import DataClock, WallClock
 from softsensor.engine.inputs import Route
-from softsensor.engine.labs import FUTURE, Source, store_lab
+from softsensor.engine.labs import Source, store_lab
 from softsensor.engine.sensor import SoftSensor
 from softsensor.engine.step import Fitted, Step
 from softsensor.events import (
+    FUTURE,
     Block,
     Command,
     Lab,

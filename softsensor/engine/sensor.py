@@ -17,13 +17,13 @@ from softsensor.engine.commands import Commands
 from softsensor.engine.describing import Describer
 from softsensor.engine.estimating import Estimator
 from softsensor.engine.inputs import Recorder, Route
-from softsensor.engine.labs import FUTURE, Ledger, Scorecard, Source
+from softsensor.engine.labs import Ledger, Scorecard, Source
 from softsensor.engine.models import Pins, Snapshots
 from softsensor.engine.output import Publisher
 from softsensor.engine.rows import BLANK, Notes, Rows
 from softsensor.engine.step import Step
 from softsensor.engine.training import Training
-from softsensor.events import Lab
+from softsensor.events import FUTURE, Lab
 from softsensor.learning.types import Array, Arrays
 from softsensor.store import Store
 from softsensor.store.logbook import Logbook

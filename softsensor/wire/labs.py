@@ -10,7 +10,7 @@ import msgspec
 
 from softsensor.config import Config
 from softsensor.config.feeds import LabFeed
-from softsensor.events import Lab, RejectedError, iso
+from softsensor.events import FUTURE, Lab, RejectedError, iso
 from softsensor.wire import numbers
 from softsensor.wire.documents import parse
 from softsensor.wire.names import Names, source_name
@@ -21,7 +21,6 @@ from softsensor.wire.times import Calendar
 
 MAX_LABS = 50_000  # in one message
 
-_AHEAD = 300.0  # seconds that an analyser's clock may lead ours
 _OUTAGE = 60.0  # the shortest silence that counts as one
 _BURST = 2.0  # undated results that come closer together than this were queued
 
@@ -162,7 +161,7 @@ class LabSource:
                 raise RejectedError("time", "it has no sample time; send one, or set `delay`")
             return round(now, 6)
         time = self._calendar.seconds(stamp, now if self._repeats else 0.0)
-        if self._repeats and time > now + _AHEAD:  # it would make every later one look old
+        if self._repeats and time > now + FUTURE:  # it would make every later one look old
             raise RejectedError("time", f"{iso(time)} is in the future; check the sender's clock")
         return time
 

@@ -18,13 +18,12 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from softsensor.engine.labs.scorecard import WINDOW, Scorecard
-from softsensor.events import Lab, LabRecord, UsageError, iso
+from softsensor.events import FUTURE, Lab, LabRecord, UsageError, iso
 from softsensor.store import Store
 from softsensor.store.labs import Lesson, Position
 from softsensor.store.logbook import Logbook
 from softsensor.verdicts import FINAL, TRANSITIONS, Cause, Verdict
 
-FUTURE = 300.0  # seconds by which a stamp may be ahead of the wall clock
 LARGEST = 1e18  # no lab value is larger
 
 

@@ -64,17 +64,14 @@ class Commands:
         self._book.add(replace(command, version=pin.version) if pin else command)
         self._pins.load()
 
-    def _pin(self, version: int, labs: list[int], later: list[int] | None = None) -> Pin:
-        examples = self._cases.examples([self._store.lab(serial) for serial in later or ()])
-        made_for, spread = self._snapshots.made_for, self._scorecard.spread()
-        return Pin(version, max(self._recorder.end, 0.0), spread, made_for, labs, examples)
-
     def _pin_candidate(self) -> Pin:
-        name, candidate = self._book.sensor, self._training.candidate
-        if self._training.rebuilding:
+        name, training, store = self._book.sensor, self._training, self._store
+        if training.rebuilding:
             raise UsageError(f"{name} is being rebuilt; try again when `status` says it is done")
-        later = [record.serial for record in self._store.learnt(name, candidate.through)]
-        return self._pin(self._training.version, self._store.learnt_serials(name), later)
+        later = self._cases.examples(store.learnt(name, training.candidate.through))
+        made = self._snapshots.made_for, self._book.last_command
+        now, spread = max(self._recorder.end, 0.0), self._scorecard.spread()
+        return Pin(training.version, now, spread, *made, store.learnt_serials(name), later)
 
     def _freeze(self, command: Command) -> str:
         offset = self._pins.follow(self._training.revision, self._cases.examples)
@@ -101,13 +98,16 @@ class Commands:
             self._record(replace(command, version=version, undoes=dropped))
             return f"back at approved version {version}"
         name, present = self._book.sensor, self._estimator.version
-        older = {v.number: v for v in self._snapshots.versions() if v.number < present}
+        # A revision can leave the candidate on an older snapshot than the one published before.
+        bound = present if self._pins.frozen else math.inf
+        older = {v.number: v for v in self._snapshots.versions() if present != v.number < bound}
         target = older.get(max(older, default=0) if command.version is None else command.version)
         if target is None or not self._snapshots.get(target.number):
             kept = ", ".join(map(str, older)) or "none"
             raise UsageError(f"{name} has no such earlier version (kept: {kept})")
+        labs = self._store.snapshot_labs(name, target.number)
         self._record(
-            command, self._pin(target.number, self._store.learnt_serials(name, target.due))
+            command, Pin(target.number, 0, 0, target.made_for, target.last_command, labs, [])
         )
         return f"back at version {target.number}, and frozen until resume"
 

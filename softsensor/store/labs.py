@@ -182,9 +182,9 @@ class LabTables(Database):
         chosen = f"lab_index IN ({','.join(map(str, map(int, indices)))})"
         return self._records(f"v.sensor = ? AND {chosen} AND NOT stale ORDER BY lab_index", sensor)
 
-    def learnt_serials(self, sensor: str, due_by: float = math.inf) -> list[int]:
-        sql = "SELECT serial FROM verdicts WHERE sensor = ? AND verdict = 'learned' AND due <= ?"
-        return [serial for (serial,) in self._run(f"{sql} ORDER BY due, serial", sensor, due_by)]
+    def learnt_serials(self, sensor: str, through: float = math.inf) -> list[int]:
+        sql = "SELECT serial FROM verdicts WHERE sensor = ? AND lab_index <= ? AND NOT stale"
+        return [serial for (serial,) in self._run(f"{sql} ORDER BY lab_index", sensor, through)]
 
     def progress(self, sensor: str) -> tuple[int, int]:
         """How many learnt labs are not stale, and the highest index among them."""

@@ -37,6 +37,16 @@ class Logbook:
         self.commands.append(command)
         self._declared = in_force(self.commands)
 
+    @property
+    def last_command(self) -> int:
+        return self.commands[-1].id if self.commands else 0
+
+    def rescaled_since(self, command: int, time: float) -> bool:
+        """Whether a later command has changed the scale of any reading up to this time."""
+        then = in_force(each for each in self.commands if each.id <= command)
+        changed = set(then) ^ set(self._declared)
+        return any(c.action == "recalibration" and (c.at or 0) <= time for c in changed)
+
     def declared(self, action: Declaration | None = None) -> list[Command]:
         return [each for each in self._declared if action in (None, each.action)]
 
@@ -44,7 +54,7 @@ class Logbook:
         """A stored name, with each tag that the config has since renamed under its new name."""
         for rename in self.declared("rename"):
             if rename.tag and rename.new_tag and rename.tag not in self._tags:
-                whole = rf"(?<![\w./-]){re.escape(rename.tag)}(?![\w./-])"
+                whole = rf"(?<![\w./-]){re.escape(rename.tag)}(?![\w./=-])"
                 stored = re.sub(whole, rename.new_tag.replace("\\", r"\\"), stored)
         return stored
 

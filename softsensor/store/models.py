@@ -22,6 +22,7 @@ class Version(NamedTuple):
     through: int  # the index of its last lab
     due: float  # when that lab was due
     made_for: str  # the learner's format and the inputs that it was fitted for
+    last_command: int  # the id of the last one on record when it was fitted
     retired: bool = False  # its labs have been revised, so no new model may build on it
 
 
@@ -32,6 +33,7 @@ class Pin(NamedTuple):
     time: float
     spread: float  # of the labs then
     made_for: str
+    last_command: int
     labs: list[int]  # the serials of all its labs, for a learner that cannot run the snapshot
     later: list[Example] | None  # None if they are damaged
 
@@ -39,14 +41,21 @@ class Pin(NamedTuple):
 class ModelTables(Database):
     """The tables `snapshots`, `pins` and `checkpoints`."""
 
-    def add_snapshot(self, sensor: str, version: Version, snapshot: Snapshot) -> None:
+    def add_snapshot(
+        self, sensor: str, version: Version, snapshot: Snapshot, labs: list[int]
+    ) -> None:
         indices = np.array([snapshot.through, *snapshot.retained])
-        self._insert("snapshots", (sensor, *version, False, pack({**snapshot.arrays, "": indices})))
+        self._insert(
+            "snapshots",
+            (sensor, *version, False, as_json(labs), pack({**snapshot.arrays, "": indices})),
+        )
 
     def snapshots(self, sensor: str) -> list[Version]:
         """Oldest first."""
-        sql = "SELECT number, through, due, made_for, retired FROM snapshots WHERE sensor = ?"
-        return [Version(*row) for row in self._run(f"{sql} ORDER BY number", sensor)]
+        sql = "SELECT number, through, due, made_for, last_command, retired FROM snapshots"
+        return [
+            Version(*row) for row in self._run(f"{sql} WHERE sensor = ? ORDER BY number", sensor)
+        ]
 
     def snapshot(self, sensor: str, number: int) -> Snapshot | None:
         """None if it is gone or damaged."""
@@ -55,6 +64,12 @@ class ModelTables(Database):
             through, *retained = arrays.pop("").tolist()
             return Snapshot(through, tuple(retained), arrays)
         return None
+
+    def snapshot_labs(self, sensor: str, number: int) -> list[int]:
+        """The serials of the labs that it had learnt."""
+        sql = "SELECT labs FROM snapshots WHERE sensor = ? AND number = ?"
+        with self._decoding(f"the labs of model version {number} of {sensor}"):
+            return msgspec.json.decode(self._run(sql, sensor, number)[0][0], type=list[int])
 
     def retire_snapshots(self, sensor: str, after: int) -> None:
         sql = "UPDATE snapshots SET retired = 1 WHERE sensor = ? AND number > ? AND NOT retired"
@@ -73,13 +88,13 @@ class ModelTables(Database):
 
     def add_pin(self, sensor: str, command: int, pin: Pin) -> None:
         later = pack_examples(pin.later or [])
-        self._insert("pins", (sensor, command, *pin[:4], as_json(pin.labs), later))
+        self._insert("pins", (sensor, command, *pin[:5], as_json(pin.labs), later))
 
     def pin(self, sensor: str, command: int) -> Pin:
         rows = self._run("SELECT * FROM pins WHERE sensor = ? AND command = ?", sensor, command)
         with self._decoding(f"a frozen or approved model of {sensor}"):
             *columns, labs, blob = rows[0][2:]
-            facts = msgspec.convert(columns, tuple[int, float, float, str])
+            facts = msgspec.convert(columns, tuple[int, float, float, str, int])
             later = [_examples(arrays) for arrays in _whole([(blob,)], f"{sensor}: a pinned model")]
             serials = msgspec.json.decode(labs, type=list[int])
             return Pin(*facts, serials, later[0] if later else None)

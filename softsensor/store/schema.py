@@ -40,8 +40,8 @@ CREATE TABLE commands (
 );
 CREATE TABLE pins (
     sensor TEXT NOT NULL, command INTEGER NOT NULL, version INTEGER NOT NULL, time REAL NOT NULL,
-    spread REAL NOT NULL, made_for TEXT NOT NULL, labs TEXT NOT NULL, later BLOB NOT NULL,
-    UNIQUE (sensor, command)
+    spread REAL NOT NULL, made_for TEXT NOT NULL, last_command INTEGER NOT NULL,
+    labs TEXT NOT NULL, later BLOB NOT NULL, UNIQUE (sensor, command)
 );
 CREATE TABLE configs (time REAL NOT NULL, document TEXT NOT NULL);
 CREATE TABLE events (
@@ -64,8 +64,8 @@ CREATE INDEX verdicts_by_index ON verdicts (sensor, lab_index);
 CREATE INDEX verdicts_by_due ON verdicts (sensor, stale, due);
 CREATE TABLE snapshots (
     sensor TEXT NOT NULL, number INTEGER NOT NULL, through INTEGER NOT NULL, due REAL NOT NULL,
-    made_for TEXT NOT NULL, retired INTEGER NOT NULL, pinned INTEGER NOT NULL,
-    arrays BLOB NOT NULL, UNIQUE (sensor, number)
+    made_for TEXT NOT NULL, last_command INTEGER NOT NULL, retired INTEGER NOT NULL,
+    pinned INTEGER NOT NULL, labs TEXT NOT NULL, arrays BLOB NOT NULL, UNIQUE (sensor, number)
 );
 CREATE TABLE checkpoints (sensor TEXT NOT NULL, arrays BLOB NOT NULL);
 CREATE INDEX checkpoints_of_sensor ON checkpoints (sensor);

@@ -188,6 +188,59 @@ def test_a_pinned_model_is_untouched_by_revisions_and_can_be_rolled_back(pin):
     assert revised.view.version < version
 
 
+@pytest.mark.parametrize("pin", ["freeze", "approve"])
+def test_a_pinned_model_is_bad_once_the_readings_that_it_learnt_from_are_rescaled(pin):
+    tank = Tank.make()
+    driver = tank.trained(control={"approval": pin == "approve", "ramp": "0s"})
+    driver.give(
+        Command("recalibration", tag="a", at=tank.time[5], offset=3), Command("undo", undoes=1)
+    )
+    driver.give(Command("recalibration", tag="a", at=tank.time[0], offset=3))
+    driver.give(Command(pin))
+    driver.give(Command("recalibration", tag="b", at=tank.time[599] + 1, offset=0))
+    assert (tank.feed(driver, 600, 610, labs=[]).status == 0).all()
+    driver.give(Command("undo", undoes=3))
+    output = tank.feed(driver, 610, 630, labs=[])
+    assert (output.status == 2).all()
+    assert tank.rmse(output) < 0.2
+
+
+@pytest.mark.parametrize("kept", [2, 12])
+def test_a_rollback_undoes_what_a_wrong_exclusion_did_to_the_model(kept):
+    tank = Tank.make()
+    driver = tank.trained()
+    before = driver.view
+    driver.give(Command("exclude", at=0.0, until=tank.time[595 - 10 * kept]))
+    driver.give(Command("rollback"))
+    assert driver.view.version == before.version
+    assert driver.view.labs_learned > 50
+
+
+def test_a_frozen_approved_model_stays_when_approval_is_switched_off():
+    tank = Tank.make()
+    driver = tank.trained(400, control={"approval": True})
+    driver.give(Command("approve"))
+    tank.feed(driver, 400, 600)
+    driver.give(Command("freeze"))
+    driver.engine.save()
+    assert Driver(TAGS, store=driver.store).view.version == driver.view.version
+
+
+def test_a_correction_that_can_never_count_is_set_aside_and_stops_nothing():
+    tank = Tank.make()
+    driver = tank.trained(200)
+    driver.engine.accept(tank.lab(50, value=9.9e37, reported_at=None))
+    assert not driver.engine.advance(tank.time[200]).unfinished
+    assert driver.view.verdicts == {"learned": 20, "set_aside": 1}
+
+
+def test_a_lab_reported_in_the_wrong_year_counts_once_it_is_sent_with_the_right_one():
+    tank = Tank.make()
+    driver = tank.trained(200)
+    driver.give(tank.lab(195, delay=500_000), tank.lab(195))
+    assert driver.view.labs_learned == 21
+
+
 def test_a_model_is_bad_until_it_is_approved_and_again_when_its_inputs_change():
     tank = Tank.make()
     driver = tank.trained(control={"approval": True})

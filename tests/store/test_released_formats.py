@@ -100,6 +100,19 @@ def test_pinned_models_run_on_or_are_bad_until_an_operator_agrees(store, new_lea
         assert error(output, tank) < 0.4
 
 
+def test_a_freeze_from_format_1_keeps_the_approved_models_offset():
+    """Format 1 did not store the offset, so the migrated command has none."""
+    tank = Tank.make()
+    driver = tank.trained(400, control=used.APPROVAL)
+    driver.give(Command("approve"))
+    tank.truth[400:] += 0.5
+    tank.feed(driver, 400, 600)
+    driver.give(Command("freeze"))
+    driver.store._run("UPDATE commands SET offset = NULL")
+    driver.restart()
+    assert error(tank.feed(driver, 600, 620, labs=[]), tank) < 0.2
+
+
 def test_an_earlier_approval_is_still_there_to_go_back_to(store):
     driver = Driver(TAGS, "z", store, control=used.APPROVAL)
     assert "back at approved version" in driver.engine.command(Command("rollback", "z"))

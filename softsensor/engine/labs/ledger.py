@@ -101,8 +101,10 @@ class Ledger:
         if top is None or top.serial != record.serial:
             if record.verdict not in FINAL and (fault := _fault(record)) and record not in retired:
                 self.file(record, fault)
-            if top and top.verdict not in FINAL:  # an earlier version may move it up
-                self.requeue(*top.period)
+            # An earlier version may move the one that stands up in the order.
+            if top and top.verdict not in FINAL and _entry(top) not in self._queue:
+                self._store.set_queued(top.serial, queued=True)
+                insort(self._queue, _entry(top))
             return None, retired
         same_sample = (v for v in sound if v.period == top.period and not v.lab.withdrawn)
         due = min((_entry(version).due for version in same_sample), default=0.0)
@@ -182,10 +184,7 @@ def store_lab(
     )
     record.received_at = None if source is Source.BACKFILL else now
     if top:
-        # A lab that was refused as lying in the future may be sent again when its time has come.
-        twins = [
-            v for v in versions if _content(v.lab) == _content(lab) and _fault(v) == _fault(record)
-        ]
+        twins = [version for version in versions if _repeats(record, version, lab.reported_at)]
         reported_anew = lab.reported_at is not None and reported_at > max(
             v.reported_at for v in versions
         )
@@ -211,6 +210,12 @@ def _entry(record: LabRecord) -> Position:
     if record.lab.withdrawn:
         return Position(record.reported_at, -math.inf, record.serial)
     return Position(max(record.sampled_at, record.reported_at), record.sampled_at, record.serial)
+
+
+def _repeats(new: LabRecord, old: LabRecord, reported_at: float | None) -> bool:
+    """A lab that was stamped in the future may be sent again, with a better stamp or later."""
+    sooner = old.cause is Cause.NOT_DUE and (reported_at or math.inf) < old.reported_at
+    return _content(new.lab) == _content(old.lab) and _fault(new) == _fault(old) and not sooner
 
 
 def _content(lab: Lab) -> object:

@@ -4,8 +4,9 @@ Both are pins: a snapshot with its own copy of the later labs, kept in the recor
 stands it is published, and the candidate goes on learning behind it. So whatever becomes of the
 labs, the pinned model stays as it is. An approved one follows the labs by a clamped offset.
 
-Which pin stands follows from the operators' commands, read in order. If the learner or the inputs
-have changed so that it cannot run, it is fitted anew on its own labs, and is published as bad.
+Which pin stands follows from the operators' commands, read in order. It cannot run once the
+learner, the inputs or the scale of the readings that it learnt from have changed. It is then fitted
+anew on its own labs, and is published as bad.
 """
 
 import math
@@ -97,7 +98,9 @@ class Pins:
 
     @property
     def approved(self) -> bool:
-        return self.needs_approval and bool(self._approvals)
+        """Whether an approved model is published. A frozen one stays, whatever the config."""
+        frozen_approved = self._freeze is not None and self._freeze.offset is not None
+        return (self.needs_approval or frozen_approved) and bool(self._approvals)
 
     def load(self) -> None:
         """Take up the commands on record."""
@@ -127,10 +130,15 @@ class Pins:
 
     def _activate(self, command: Command | None) -> None:
         pin = self._store.pin(self._book.sensor, command.id) if command else None
-        fits = pin is not None and self._snapshots.fits(pin.made_for)
-        if self._loaded == (command, fits):
+        fits = pin is not None and self._fits(pin)
+        if self._loaded == (command, fits, self.approved):
             return
-        self._loaded, self._pin, self.model, objection = (command, fits), pin, None, ""
+        self._loaded, self._pin, self.model, objection = (
+            (command, fits, self.approved),
+            pin,
+            None,
+            "",
+        )
         base = self._snapshots.get(pin.version) if pin and fits else None
         if pin and fits and pin.later is not None and (base or not pin.version):
             self._run(pin, Model(self._spec, base, pin.later))
@@ -143,6 +151,11 @@ class Pins:
         if objection and objection != self.objection:
             self._book.announce("unapproved", f"estimates are bad: {objection}")
         self.objection = objection
+
+    def _fits(self, pin: Pin) -> bool:
+        last_lab = self._store.lab(pin.labs[-1]).sampled_at if pin.labs else -math.inf
+        rescaled = self._book.rescaled_since(pin.last_command, last_lab)
+        return self._snapshots.fits(pin.made_for) and not rescaled
 
     def _run(self, pin: Pin, model: Model) -> None:
         limit = pin.spread if self._max_offset is None else self._max_offset
@@ -164,21 +177,23 @@ class Pins:
 
         return Retrain(self._book.sensor, prepare, finish)
 
-    def follow(self, revision: int, examples: Examples) -> float:
+    def follow(self, revision: int, examples: Examples) -> float | None:
         """An approved model's offset, brought up to date with this revision of the labs."""
         if not (self.approved and self.model and self._pin):
-            return 0.0
+            return None
         if self._followed != (state := (self.model, revision, self._freeze)):
-            self._followed = state
-            if self._freeze:  # it stays as it was then, unless the approval came later
-                start = self._freeze.offset if self._freeze.id > self._approvals[-1].id else 0.0
-                self.model.follow([], start or 0.0)
+            self._followed, freeze, sensor = state, self._freeze, self._book.sensor
+            if freeze is None:
+                labs = self._store.learnt(sensor, 0, MEMORY)
+            elif freeze.offset is None:  # format 1 kept only the labs that gave the offset
+                labs = [*map(self._store.lab, self._store.pin(sensor, freeze.id).labs[-MEMORY:])]
             else:
-                own, time = set(self._pin.labs), self._pin.time
-                newest = self._store.learnt(self._book.sensor, 0, MEMORY)
-                self.model.follow(
-                    examples([r for r in newest if r.serial not in own and r.due >= time])
-                )
+                labs = []
+            own, time = set(self._pin.labs), self._pin.time
+            start = freeze.offset if freeze and freeze.id > self._approvals[-1].id else None
+            self.model.follow(
+                examples([r for r in labs if r.serial not in own and r.due >= time]), start or 0.0
+            )
         return self.model.offset
 
     def earlier_approval(self, version: int | None) -> tuple[int | None, int]:

@@ -9,7 +9,7 @@ from softsensor.store.logbook import Logbook
 from softsensor.store.models import Version
 
 KEPT = 5  # of the newest, to roll back to; and as many that are not retired, to rebuild from
-UNTRAINED = Version(0, 0, -math.inf, "")
+UNTRAINED = Version(0, 0, -math.inf, "", 0)
 
 
 class Snapshots:
@@ -46,8 +46,12 @@ class Snapshots:
         """Returns its number. Each one has a retrain event, so no number is used twice."""
         sensor, versions = self._book.sensor, self._store.snapshots(self._book.sensor)
         number = 1 + max([self._book.counts["retrain"], *(each.number for each in versions)])
-        versions.append(Version(number, snapshot.through, due, self.made_for))
-        self._store.add_snapshot(sensor, versions[-1], snapshot)
+        versions.append(
+            Version(number, snapshot.through, due, self.made_for, self._book.last_command)
+        )
+        self._store.add_snapshot(
+            sensor, versions[-1], snapshot, self._store.learnt_serials(sensor, snapshot.through)
+        )
         sound = [each for each in versions if not each.retired]
         for version in set(versions[:-KEPT]) - set(sound[-KEPT:]):
             self._store.drop_snapshot(sensor, version.number)

@@ -99,10 +99,12 @@ class _Upgrade:
         self._rows(
             "INSERT INTO snapshots SELECT sensor, number, through, coalesce((SELECT max(due) FROM "
             "verdicts v WHERE v.sensor = s.sensor AND lab_index <= through), 0), made_for, "
-            f"through = {_RETIRED}, 0, arrays FROM old_snapshots s"
+            f"0, through = {_RETIRED}, 0, (SELECT json_group_array(serial) FROM verdicts v WHERE "
+            "v.sensor = s.sensor AND lab_index <= through), arrays FROM old_snapshots s"
         )
         for sensor, document in self._rows("SELECT * FROM old_standings"):
             self._standing(sensor, msgspec.json.decode(document, type=_Standing))
+        self._rows("UPDATE snapshots SET last_command = ?", self._last_id)
         self._samples()
         for table in _TABLES:
             self._rows(f"DROP TABLE old_{table}")
@@ -234,7 +236,7 @@ class _Upgrade:
         }
         names = "turn", "time", "value", "bands", "period", "memo", "noise", "step", "batch_start"
         later = pack({n: np.array(columns.get(n) or [row[n] for row in rows]) for n in names})
-        facts = model.version, model.time, model.spread, made_for
+        facts = model.version, model.time, model.spread, made_for, command
         self._insert("pins", sensor, command, *facts, msgspec.json.encode(labs).decode(), later)
 
 

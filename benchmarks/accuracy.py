@@ -1,15 +1,15 @@
 """The product beside its peers, on the public tasks and on simulated plants.
 
-    python -m benchmarks.accuracy FOLDER [--peers] [--write]
+    python -m benchmarks.accuracy FOLDER [--peers] [--ablate] [--write]
 
 docs/accuracy.md gives the method.
 """
 
 import argparse
 import json
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from multiprocessing import Pool
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -22,29 +22,22 @@ from tests.driving import Driver
 PEERS = Path(__file__).with_name("peers.json")
 PAGE = Path(__file__).parents[1] / "docs/accuracy.md"
 MARK = "<!-- Written by benchmarks.accuracy -->"
-SEEDS = range(1000, 1014)
-COLUMNS = {  # each is the best of the peers whose names begin so
-    "Last lab": "last lab",
-    "Lagged PLS with bias": "lagged PLS with bias",
-    "Locally weighted PLS": "locally weighted PLS",
-    "Extra trees": "extra trees",
-    "river's best": "river",
-    "Best peer": "",
-}
+SEEDS = range(1000, 1050)
+WITH_PEERS = 2 * len(plants.KINDS)  # the rest are held against the last lab only
 
 
 @dataclass
 class Result:
+    """The errors on one task."""
+
     name: str
     labs: int
     error: float
-    thinned: float  # the error with every fourth lab
+    thinned: float  # with every fourth lab
     coverage: float
-    peers: dict[str, float]
-    subsets: dict[str, float]
-
-    def best(self, prefix: str = "") -> float:
-        return min(error for name, error in self.peers.items() if name.startswith(prefix))
+    last_lab: float
+    peer: float  # the best one's; NaN if none was run
+    variants: list[float]  # of ablation.VARIANTS
 
 
 def replay(plant: Plant, thin: int = 1) -> Driver:
@@ -53,22 +46,18 @@ def replay(plant: Plant, thin: int = 1) -> Driver:
     return driver
 
 
-def measure(plant: Plant, rivals: dict[str, float]) -> Result:
-    with ablation.recording() as memos:
-        driver = replay(plant)
-    output = driver.output
+def measure(plant: Plant, peer: float, ablate: bool = False) -> Result:
+    def error(thin: int = 1) -> float:
+        return plant.error(replay(plant, thin).output.value)
+
+    output, variants = replay(plant).output, []
+    for kept in ablation.VARIANTS.values() if ablate and peer > 0 else ():
+        with ablation.only(*kept):
+            variants.append(error())
     covered = (output.low <= plant.measured) & (plant.measured <= output.high)
-    result = Result(
-        plant.name,
-        len(plant.labs),
-        plant.error(output.value),
-        plant.error(replay(plant, thin=4).output.value),
-        float(np.mean(covered[plant.scored])),
-        rivals,
-        ablation.errors(plant, driver, memos),
-    )
-    print(f"{plant.name}: {result.error / result.best():.3f}", file=sys.stderr)
-    return result
+    errors = plant.error(output.value), error(thin=4) if peer > 0 else np.nan
+    coverage, last_lab = float(np.mean(covered[plant.scored])), plant.error(plant.last_lab)
+    return Result(plant.name, len(plant.labs), *errors, coverage, last_lab, peer, variants)
 
 
 def table(heading: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -77,55 +66,72 @@ def table(heading: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def report(groups: dict[str, list[Result]]) -> str:
-    def ratios(errors: Iterable[float], results: list[Result]) -> list[float]:
-        return [error / result.best() for error, result in zip(errors, results, strict=True)]
+def summary(results: list[Result]) -> list[str]:
+    rivalled = [result for result in results if result.peer > 0]
+    errors = np.array([[r.error, r.thinned, *r.variants] for r in rivalled])
+    full, thinned, *variants = errors.T / [result.peer for result in rivalled]
+    coverage = [result.coverage for result in results]
+    return [
+        f"**{geometric_mean(full):.3f}**",
+        f"{max(full):.2f}",
+        f"{max(result.error / result.last_lab for result in results):.2f}",
+        f"{geometric_mean(thinned):.2f}",
+        f"{min(coverage):.2f} to {max(coverage):.2f}",
+        *(f"{geometric_mean(each):.3f}" for each in variants),
+    ]
 
-    def summary(results: list[Result]) -> list[str]:
-        full, coverage = ratios((r.error for r in results), results), [r.coverage for r in results]
-        return [
-            f"**{geometric_mean(full):.3f}**",
-            f"{max(full):.2f}",
-            f"{geometric_mean(ratios((r.thinned for r in results), results)):.2f}",
-            f"{min(coverage):.2f} to {max(coverage):.2f}",
+
+def report(simulated: list[Result], tasks: list[Result]) -> str:
+    measures = [
+        "Ratio to the best peer",
+        "Worst ratio",
+        "Worst error over the last lab's",
+        "Ratio with a quarter of the labs",
+        "Coverage",
+        *(f"Ratio {title[0].lower()}{title[1:]}" for title in ablation.VARIANTS),
+    ]
+    heading = "", "Simulated plants that it has not seen", "Public tasks that it was developed on"
+    rows = (
+        [
+            r.name,
+            r.labs,
+            *(f"{x:.3f}" for x in (r.last_lab, r.peer, r.error)),
+            f"{r.error / r.peer:.2f}",
         ]
+        for r in tasks
+    )
+    return "\n\n".join(
+        [
+            table(heading, zip(measures, summary(simulated), summary(tasks), strict=False)),
+            "### Public tasks",
+            table(["Task", "Labs", "Last lab", "Best peer", "softsensor", "Ratio"], rows),
+        ]
+    )
 
-    def task(result: Result) -> list[object]:
-        errors = [*map(result.best, COLUMNS.values()), result.error]
-        shares = (result.error / result.best(), result.coverage)
-        cells = [*(f"{error:.3f}" for error in errors), *(f"{share:.2f}" for share in shares)]
-        return [result.name, result.labs, *cells]
 
-    def subset(title: str) -> list[str]:
-        means = (ratios((r.subsets[title] for r in g), g) for g in groups.values())
-        return [title, *(f"{geometric_mean(each):.3f}" for each in means)]
-
-    measures = ["Ratio to the best peer", "Worst task", "With a quarter of the labs", "Coverage"]
-    parts = [table(["", *groups], zip(measures, *map(summary, groups.values()), strict=True))]
-    for title, results in groups.items():
-        heading = ["Task", "Labs", *COLUMNS, "softsensor", "Ratio", "Coverage"]
-        parts += [f"### {title}", table(heading, map(task, results))]
-    parts += ["### Members", table(["Ratio", *groups], map(subset, ablation.SUBSETS))]
-    return "\n\n".join(parts)
+def best_peer(plant: Plant) -> float:
+    return float(f"{min(peers.errors(plant).values()):.4g}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of the public tasks")
     parser.add_argument("--peers", action="store_true", help=f"run them again, into {PEERS.name}")
+    parser.add_argument("--ablate", action="store_true", help="also leave out the papers' parts")
     parser.add_argument("--write", action="store_true", help=f"put the tables into {PAGE.name}")
     options = parser.parse_args()
     if not (tasks := list(public.tasks(options.folder))):
         parser.error(f"{options.folder} holds no PLANT/NAME.truth.csv")
-    groups = {"Public tasks": tasks, "Simulated plants": [plants.plant(seed) for seed in SEEDS]}
-
-    rivals = json.loads(PEERS.read_text())
-    for plant in (plant for group in groups.values() for plant in group):
-        if options.peers or plant.name not in rivals:
-            rivals[plant.name] = {n: float(f"{e:.4g}") for n, e in peers.errors(plant).items()}
-            PEERS.write_text(json.dumps(rivals, indent=1) + "\n")
-    text = report({title: [measure(p, rivals[p.name]) for p in g] for title, g in groups.items()})
-    print(text)
+    simulated = [plants.plant(seed) for seed in SEEDS]
+    with Pool() as pool:
+        if options.peers:
+            errors = pool.map(best_peer, simulated[:WITH_PEERS], chunksize=1)
+            names = (plant.name for plant in simulated)
+            PEERS.write_text(json.dumps(dict(zip(names, errors, strict=False)), indent=1) + "\n")
+        best = json.loads(PEERS.read_text()) | public.best_peers(options.folder)
+        jobs = [(p, best.get(p.name, np.nan), options.ablate) for p in (*simulated, *tasks)]
+        results = pool.starmap(measure, jobs, chunksize=1)
+    print(text := report(results[: len(simulated)], results[len(simulated) :]))
     if options.write:
         before, _, after = PAGE.read_text().split(MARK)
         PAGE.write_text(f"{before}{MARK}\n\n{text}\n\n{MARK}{after}")

@@ -46,7 +46,7 @@ def errors(plant: Plant) -> dict[str, float]:
     wanted = np.union1d(sampled, rows[plant.scored])
 
     found = {
-        "last lab": plant.error(results[newest]),
+        "last lab": plant.error(plant.last_lab),
         "mean of recent labs": plant.error(smooth(results, results[0])[newest]),
     }
     for name, (peer, x) in peers.items():

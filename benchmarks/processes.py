@@ -124,16 +124,16 @@ def unit(rng: Generator, rows: int, *, causes: int, memory: float, hidden: float
     quality += rng.choice([0, 0.4]) * effects[0] * effects[1]
 
     slow = [fouling(rng, rows), steps(rng, rows, rows / 6), wander(rng, rows, rows / 10)]
-    unseen = standard(slow[rng.integers(3)]) + between(rng, 0.4, 2.5) * wander(rng, rows, tau)
+    quick = lag(wander(rng, rows, tau * between(rng, 0.5, 5)), rng.choice([0, tau]))
+    unseen = standard(slow[rng.integers(3)]) + between(rng, 0.4, 4) * standard(quick)
     quality = np.sqrt(1 - hidden) * standard(quality) + np.sqrt(hidden) * standard(unseen)
-    skew = rng.choice([0, 0, 0.3, 0.6])
-    quality = np.exp(skew * 4 * np.tanh(quality / 4)) if skew else quality + between(rng, 8, 100)
-    return Process(float(rng.choice([10, MINUTE, 5 * MINUTE, HOUR])), signals, quality)
+    period = float(rng.choice([10, MINUTE, 5 * MINUTE, HOUR]))
+    return Process(period, signals, _positive(rng, quality))
 
 
 def strong(rng: Generator, rows: int) -> Process:
     """Long dead times, and inputs that explain nearly everything."""
-    hidden = between(rng, 0.01, 0.15)
+    hidden = between(rng, 0.003, 0.2)
     return unit(
         rng, rows, causes=int(rng.integers(3, 8)), memory=between(rng, 3, 20), hidden=hidden
     )
@@ -150,6 +150,95 @@ def refinery(rng: Generator, rows: int) -> Process:
     hidden = between(rng, 0.08, 0.4)
     causes = int(rng.integers(8, 15))
     return unit(rng, rows, causes=causes, memory=between(rng, 0.3, 3), hidden=hidden)
+
+
+def restless(rng: Generator, rows: int, length: float) -> Array:
+    """A level that jumps about every `length` rows, wanders in bursts, or both."""
+    spell = spells(rng, rows, length)
+    sizes = rng.standard_t(3, spell[-1] + 1)
+    jumps = lag(lfilter([1], [1, -rng.uniform(0.5, 1)], sizes)[spell], between(rng, 0.2, 6))
+    bursts = np.exp(rng.uniform(0, 1.2) * wander(rng, rows, length / 2))
+    walk = lag(np.append(0, bursts * rng.normal(size=rows)), length * between(rng, 1, 20))[1:]
+    return standard(
+        rng.choice([0, 1, 1]) * standard(jumps) + between(rng, 0.15, 1.5) * standard(walk)
+    )
+
+
+def blind(rng: Generator, rows: int) -> Process:
+    """A level that jumps or wanders, and inputs that say little or nothing about it."""
+    period, signals, seen = weak(rng, rows)
+    quality = restless(rng, rows, rows / between(rng, 6, 60))
+    quality += rng.choice([0, 0.1, 0.3]) * standard(seen)
+    drifting = [restless(rng, rows, rows / between(rng, 3, 30)) for _ in range(rng.integers(5))]
+    return Process(period, [*drifting, *signals], _positive(rng, quality))
+
+
+def grades(rng: Generator, rows: int) -> Process:
+    """Grades that no tag names. The inputs show only a part of each change."""
+    period, signals, within = strong(rng, rows)
+    grade = spells(rng, rows, rows / between(rng, 8, 60))
+    grade = rng.integers(rng.integers(2, 9), size=grade[-1] + 1)[grade]
+    pace = between(rng, 0.5, 8)
+
+    def recipe() -> Array:
+        return lag(rng.normal(size=9)[grade], pace * rng.uniform(0.3, 1.5))
+
+    level, shown = recipe(), rng.choice([0, 0.3, 1])
+    quality = level + between(rng, 0.1, 0.6) * standard(within)
+    quality += between(rng, 0.05, 0.5) * restless(rng, rows, rows / 20)
+    hints = [s + shown * (rng.normal() * level + recipe()) for s in signals]
+    return Process(period, hints, _positive(rng, quality))
+
+
+def pipeline(rng: Generator, rows: int) -> Process:
+    """A composition that reaches the sample point many lab intervals after it was measured."""
+    delay = int(rows * between(rng, 0.01, 0.07))
+    feeds = [restless(rng, rows, rows / between(rng, 10, 80)) for _ in range(rng.integers(2, 5))]
+    quality = sum(rng.normal() * lag(feed, between(rng, 1, 10), delay) for feed in feeds)
+    outlet = disturbance(rng, rows, rows / 100)  # acts at once
+    quality = standard(quality) + rng.choice([0, 0.3]) * outlet
+    quality += between(rng, 0.1, 1) * restless(rng, rows, rows / between(rng, 5, 30))
+    return Process(30 * MINUTE, [*feeds, outlet], _positive(rng, quality))
+
+
+def upset(rng: Generator, rows: int) -> Process:
+    """Regimes in which the plant, and what its inputs mean, are new; and short excursions."""
+    period, signals, quality = (weak if rng.random() < 0.4 else refinery)(rng, rows)
+    regime = spells(rng, rows, rows / between(rng, 3, 15))
+
+    def shifts(share: float) -> Array:
+        count = regime[-1] + 1
+        return (rng.standard_t(3, count) * (rng.random(count) < share))[regime]
+
+    excursions = lag(rng.exponential(size=rows) * (rng.random(rows) < 0.005), between(rng, 1, 20))
+    quality = standard(quality) * np.exp(0.3 * np.tanh(shifts(1))) + rng.uniform(0, 1) * shifts(0.7)
+    quality += rng.uniform(0, 0.8) * standard(excursions)
+    signals = [
+        standard(s) + 1.5 * shifts(0.3) + rng.normal(0, 0.2) * standard(excursions) for s in signals
+    ]
+    return Process(period, signals, _positive(rng, quality))
+
+
+def peaky(rng: Generator, rows: int) -> Process:
+    """An emission that is low for long, and has sharp peaks which the inputs foretell."""
+    memory = between(rng, 0.5, 10)
+    period, signals, _ = unit(rng, rows, causes=int(rng.integers(2, 5)), memory=memory, hidden=0)
+    trips = lag(rng.exponential(size=rows) * (rng.random(rows) < between(rng, 0.002, 0.02)), memory)
+    trips = standard(trips) * rng.choice([0, 0.5, 1])
+    signals = [standard(signal) + rng.normal() * trips for signal in signals]
+    drive = sum(
+        rng.normal() * lag(s, memory * rng.random(), int(memory * rng.random()))
+        for s in signals[:4]
+    )
+    drive = standard(drive) + between(rng, 0.05, 0.7) * disturbance(rng, rows, between(rng, 3, 300))
+    sharpness = rng.uniform(0.4, 1.1)
+    shapes = [np.exp(sharpness * 5 * np.tanh(drive / 5)), 0.3 + np.logaddexp(0, 3 * (drive - 1))]
+    return Process(period, signals, shapes[rng.integers(2)])
+
+
+def _positive(rng: Generator, quality: Array) -> Array:
+    skew, quality = rng.choice([0, 0, 0.3, 0.6]), standard(quality)
+    return np.exp(skew * 4 * np.tanh(quality / 4)) if skew else quality + between(rng, 8, 100)
 
 
 def column(rng: Generator, rows: int) -> Process:

@@ -1,5 +1,6 @@
 """Reads the public tasks, whose data is not part of this project. See docs/accuracy.md."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +24,12 @@ def tasks(folder: Path, plants: str = "*") -> Iterator[Plant]:
         values = np.ascontiguousarray(inputs.to_numpy())
         title = f"{path.parent.name}.{name}"
         yield Plant(time, tuple(inputs.columns), values, truth, labs, title, measured=truth)
+
+
+def best_peers(folder: Path) -> dict[str, float]:
+    """The least error of any peer on each task, from the folder's tasks.json."""
+    tasks = json.loads((folder / "tasks.json").read_text())
+    return {name: min(task["peers"].values()) for name, task in tasks.items()}
 
 
 def table(path: Path, *times: str) -> pl.DataFrame:

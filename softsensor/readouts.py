@@ -44,6 +44,7 @@ class InputView(Struct):
     importance: float  # shares that sum to 1 once the sensor is trained
     gain: float | None  # target units per input unit, at steady state
     delay: float | None  # seconds
+    dead_time: float | None = None  # the part of it that is configured, or has been found
 
 
 class ControlView(Struct):

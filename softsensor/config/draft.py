@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import yaml
 
+from softsensor.config.values import spoken
+
 # Each top-level key: what it is for, and what to show in a comment if it is not set.
 _KEYS: dict[str, tuple[str, object]] = {
     "mqtt": ("The broker.", {"url": "mqtt://127.0.0.1:1883"}),
@@ -28,6 +30,7 @@ class DraftInput:
     tag: str
     remark: str = ""
     used: bool = True  # if not, it is written as a comment
+    delay: float = 0.0  # seconds
 
 
 @dataclass
@@ -60,10 +63,18 @@ def _sensor(sensor: DraftSensor) -> Iterator[str]:
         yield f"    unit: {_scalar(sensor.unit)}"
     yield f"    # {sensor.remark}"
     yield "    inputs:"
-    entries = [f"{'' if each.used else '# '}- {_scalar(each.tag)}" for each in sensor.inputs]
+    mapping = any(each.delay for each in sensor.inputs)
+    entries = [("" if each.used else "# ") + _entry(each, mapping) for each in sensor.inputs]
     width = min(max(map(len, entries)), 40)
     for entry, each in zip(entries, sensor.inputs, strict=True):
         yield f"      {entry:{width}}  # {each.remark}" if each.remark else f"      {entry}"
+
+
+def _entry(draft: DraftInput, mapping: bool) -> str:
+    delay = f" {{delay: {spoken(draft.delay).replace(' ', '').replace(',', '')}}}" * bool(
+        draft.delay
+    )
+    return f"{_scalar(draft.tag)}:{delay}" if mapping else f"- {_scalar(draft.tag)}"
 
 
 def _scalar(text: str) -> str:

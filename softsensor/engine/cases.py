@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from softsensor.engine.inputs import Recorder
 from softsensor.engine.labs import Case
 from softsensor.events import LabRecord, iso
-from softsensor.learning.blend import NORMAL_90
+from softsensor.learning.interval import NORMAL_90
 from softsensor.learning.types import Array, Example
 from softsensor.store import Store
 from softsensor.store.logbook import Logbook

@@ -82,7 +82,6 @@ class InputColumns:
         self.plain = picks == list(range(len(self.columns))) and not any(delays)
         self.delays = np.array(delays, float)
         self.labels = np.isin(self.columns[: self.stateless], list(sensor.text_tags))
-        self.by_delay = {delay: np.flatnonzero(np.equal(delays, delay)) for delay in set(delays)}
 
     def derive(self, tags: Array) -> Array:
         """The tags, and the columns that depend on their present values alone."""

@@ -97,6 +97,7 @@ class Describer:
             view.importance += float(summary.importance[index])
             if self._estimator.version and name != self._config.grade:
                 view.gain, view.delay = _known(gains[index]), _known(delays[index])
+                view.dead_time = float(summary.dead_time[index] + columns.delays[index]) or None
         return list(views.values())
 
     def _control(self, candidate: float) -> ControlView | None:
@@ -125,7 +126,7 @@ class Describer:
         times = np.array([min(newest.sampled_at, recorder.end), recorder.end])
         if math.isnan(total := float(np.diff(recorder.notes(times)["value"])[0])):
             return None
-        (then, now), names = recorder.bands(times, model.ages), self._columns.names
+        (then, now), names = recorder.bands(times, model.ages, model.delays), self._columns.names
         # Move the inputs from then to now one by one, in both orders: the steps add up exactly.
         moved = np.tri(len(names) + 1, len(names), -1, dtype=bool)[:, None, :]
         paths = np.concatenate([np.where(moved, now, then), np.where(moved, then, now)])

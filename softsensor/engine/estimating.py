@@ -59,7 +59,7 @@ class Estimator:
         if self._recorder.end == -math.inf:
             return Forecast.unknown(len(time))
         starts = self._recorder.notes(time)["batch_start"] if self._config.batch else None
-        return model.predict(time, self._recorder.bands(time, model.ages), starts)
+        return model.predict(time, self._recorder.bands(time, model.ages, model.delays), starts)
 
     def estimate(self, time: Array) -> tuple[Forecast, Notes]:
         """With the notes by which a lab that is sampled at one of these times will be judged."""

@@ -21,7 +21,8 @@ from softsensor.verdicts import Cause, Verdict
 
 def teach(case: Case, screen: Screen, candidate: Candidate) -> Iterator[tuple[Ruling, bool]]:
     """Each ruling that this lab brings about, and whether it shows drift."""
-    example, revision = case.example, candidate.revision
+    candidate.consider(None)  # a held lab must not make the next one look less surprising
+    example, revision = candidate.with_memo(case.example), candidate.revision
     if case.record.lab.censored:
         example = candidate.uncensored(example, *case.record.lab.bounds)
     case = replace(case, example=example, surprise=candidate.surprise(example))
@@ -33,6 +34,7 @@ def teach(case: Case, screen: Screen, candidate: Candidate) -> Iterator[tuple[Ru
         elif ruling.cause is Cause.EARLY_OUTLIER:
             candidate.forget(example.lab_index)
         yield ruling, drifted
+    candidate.consider(screen.possible_step)
 
 
 @dataclass
@@ -100,4 +102,5 @@ class Rebuild:
         retained = set(self.base.retained)
         self.examples = [example for example in self.examples if example.lab_index in retained]
         self.candidate, self.retrained = Candidate(self.spec, self.base, [], self.labs), True
+        self.candidate.consider(self.screen.possible_step)
         return True

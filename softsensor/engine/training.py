@@ -19,7 +19,7 @@ from softsensor.config.sensors import Sensor
 from softsensor.engine.cases import WITHOUT_INPUTS, Cases
 from softsensor.engine.inputs import Recorder
 from softsensor.engine.labs import Case, Ledger, Ruling, Screen
-from softsensor.engine.labs.screening import RECENT
+from softsensor.engine.labs.screening import REMEMBERED
 from softsensor.engine.models import Snapshots
 from softsensor.engine.rebuild import Rebuild, teach
 from softsensor.engine.step import Fitted, Retrain
@@ -65,8 +65,8 @@ class Training:
         self.busy = self.rebuilding = self.flooded = False
         self.revision = 0  # rises whenever the learnt labs change
         version, base = snapshots.newest()
-        self._build(version.number, base)
         self._screen = self._restored_screen()
+        self._build(version.number, base)
         # A stand-in is a model that lacks labs, or was fitted for other inputs.
         self.standing_in = bool(store.count_stale(self._name) or (self.candidate.labs and not base))
         if self.standing_in:
@@ -91,10 +91,13 @@ class Training:
         labs, _ = self._store.progress(self._name)
         self.version = number
         self.candidate = Candidate(self._spec, base, self._cases.examples(later), labs)
+        self.candidate.consider(self._screen.possible_step)
         self._want_if_due()
 
     def _restored_screen(self) -> Screen:
-        return Screen(self._store.learnt(self._name, 0, RECENT), *self._store.progress(self._name))
+        return Screen(
+            self._store.learnt(self._name, 0, REMEMBERED), *self._store.progress(self._name)
+        )
 
     # Labs
 
@@ -150,8 +153,8 @@ class Training:
 
     @property
     def look_back(self) -> float:
-        """How old a reading may be and still bear on a lab, with room for a retrain to grow."""
-        return 4 * float(self.candidate.ages[-1]) or 1000 * self._recorder.period
+        """How old a reading may be and still bear on a lab, by a dead time not yet found."""
+        return 8 * float(self.candidate.ages[-1]) or 1000 * self._recorder.period
 
     def rejoin(self, start: float, end: float) -> int:
         """The readings of this period have changed. Returns how many labs that queues."""
@@ -232,10 +235,11 @@ class Training:
         retained = self._store.indexed(self._name, base.retained if base else ())
         return base, [*retained, *self._store.learnt(self._name, version.through)]
 
-    def _prepare_retrain(self, through: int, trigger: Trigger) -> Callable[[], Snapshot]:
+    def _prepare_retrain(self, through: int, trigger: Trigger) -> Callable[[], object]:
         base, records = self._training_set()
         examples = self._cases.examples([r for r in records if (r.lab_index or 0) <= through])
-        return partial(fit, Job(self._spec, base, examples, trigger is Trigger.DRIFT))
+        job = Job(self._spec, base, examples, trigger is Trigger.DRIFT)
+        return _nothing if self._obsolete else partial(fit, job)
 
     def _prepare_rebuild(self) -> Callable[[], Rebuild]:
         (base, records), store = self._training_set(), self._store
@@ -291,6 +295,10 @@ class Training:
                 self._teach(self._cases.case(record))
             self.revision += 1
         self._ledger.update_scores(afresh=True)
+
+
+def _nothing() -> None:
+    """Stands in for a retrain whose labs were revised before it could start."""
 
 
 def _counts(record: LabRecord) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from river.drift import PageHinkley
 from scipy.special import erfcx
 
-from softsensor.learning.blend import NORMAL_90
+from softsensor.learning.interval import NORMAL_90
 from softsensor.learning.model import Model
 from softsensor.learning.training import retrain_due
 from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec, Summary
@@ -47,6 +47,10 @@ class Candidate:
         return self._model.ages
 
     @property
+    def delays(self) -> Array:
+        return self._model.delays
+
+    @property
     def wants_retrain(self) -> bool:
         return retrain_due(self.labs, self._since)
 
@@ -59,6 +63,12 @@ class Candidate:
 
     def forecast(self, example: Example) -> Forecast:
         return self._model.forecast(example)
+
+    def with_memo(self, example: Example) -> Example:
+        """A lab for whose sample time no forecast was made is judged by one made now."""
+        if np.isnan(example.memo[-1]) and self.trained:
+            return replace(example, memo=self.forecast(example).memo[0])
+        return example
 
     def surprise(self, example: Example) -> float:
         return self._model.surprise(example)
@@ -78,6 +88,10 @@ class Candidate:
         if drifted := self._detector.drift_detected or self._model.changed or example.step:
             self._detector = _detector()
         return drifted
+
+    def consider(self, example: Example | None) -> None:
+        self._model.consider(example)
+        self.revision += 1
 
     def forget(self, lab_index: int) -> None:
         """Take a lab back. That is possible only before the first retrain."""

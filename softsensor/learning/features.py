@@ -1,6 +1,6 @@
 """A kernel model's view of the plant: filtered inputs, and a warped target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,32 +8,24 @@ import numpy as np
 from softsensor.learning.inputs import centre_and_spread
 from softsensor.learning.types import Array, Indices, Single
 
-COLLINEAR = 0.5  # correlation
-
 
 @dataclass
 class Features:
-    """Each feature is one filter of one signal's bands, standardised, with its outliers softened.
-
-    A signal is an input, or with `whitening` an input less what it shares with the others.
-    """
+    """Each feature is one filter of one input's bands, standardised, with its outliers softened."""
 
     filters: Single  # [filter, band]
-    signals: Single  # [input, signal]
-    kept: Indices  # into the flattened [filter, signal]
+    kept: Indices  # into the flattened [filter, input]
     centre: Single
     scale: Single
     softness: float  # standard deviations at which outliers begin to be drawn in
 
     @classmethod
-    def fit(
-        cls, z: Single, filters: Array, *, softness: float, differences: bool, whitening: float
-    ) -> Self:
+    def fit(cls, z: Single, filters: Array, *, softness: float, differences: bool) -> Self:
         levels = len(filters)
         if differences:
             filters = np.vstack([filters, filters[:-1] - filters[1:]])
-        single, signals = filters.astype(np.float32), _signals(z, whitening)
-        filtered = (single @ z @ signals).reshape(len(z), -1).astype(float)
+        single = filters.astype(np.float32)
+        filtered = (single @ z).reshape(len(z), -1).astype(float)
         centre, spread = (part.reshape(len(filters), -1) for part in centre_and_spread(filtered))
         # A few labs misjudge a spread, so each is drawn toward its filter's usual one.
         usual = np.average(np.log(spread + 1e-3), 1, z.any(axis=(0, 1)) + 1e-9, keepdims=True)
@@ -42,7 +34,7 @@ class Features:
         # Differences are small and often mostly noise, so they are scaled by a root of their size.
         scale[levels:] = 2.5 / np.sqrt(spread[levels:] + 0.02)
         flat = (part.astype(np.float32).ravel() for part in (centre, scale / softness))
-        return cls(single, signals, np.arange(centre.size), next(flat), next(flat), softness)
+        return cls(single, np.arange(centre.size), next(flat), next(flat), softness)
 
     def __call__(self, z: Single) -> Single:
         features = self._linear(z)
@@ -51,44 +43,23 @@ class Features:
         return features
 
     def keep(self, chosen: Indices) -> Self:
-        """Only these features, and only the signals that they need."""
-        stage, signal = np.divmod(self.kept[chosen], self.signals.shape[1])
-        needed, signal = np.unique(signal, return_inverse=True)
-        signals, kept = self.signals.take(needed, axis=1), stage * len(needed) + signal
-        centre, scale = self.centre[chosen], self.scale[chosen]
-        return type(self)(self.filters, signals, kept, centre, scale, self.softness)
+        return replace(
+            self, kept=self.kept[chosen], centre=self.centre[chosen], scale=self.scale[chosen]
+        )
 
     def pull_back(self, z: Single, slopes: Array) -> Array:
         """Slopes by feature to slopes [row, band, input], by the chain rule."""
-        spread = np.zeros((len(z), len(self.filters) * self.signals.shape[1]))
+        spread = np.zeros((len(z), len(self.filters) * z.shape[2]))
         spread[:, self.kept] = slopes * self.scale * self.softness / np.hypot(1, self._linear(z))
         by_filter = spread.reshape(len(z), len(self.filters), -1)
-        return np.asarray(self.filters.T @ by_filter @ self.signals.T, float)
+        return np.asarray(self.filters.T @ by_filter, float)
 
     def _linear(self, z: Single) -> Single:
-        filtered = self.filters @ z @ self.signals
+        filtered = self.filters @ z
         features: Single = filtered.reshape(len(z), -1).take(self.kept, axis=1)
         features -= self.centre
         features *= self.scale
         return features
-
-
-def _signals(z: Single, whitening: float) -> Single:
-    """C^−whitening. It brings out small differences between collinear inputs, such as ratios."""
-    from scipy.sparse.csgraph import connected_components  # needed only in the retrain worker
-
-    if not whitening:
-        return np.eye(z.shape[2], dtype=np.float32)
-    moves = np.clip(z[:, ::2], -4, 4).reshape(-1, z.shape[2]).astype(float)
-    moves -= moves.mean(axis=0)
-    covariance = moves.T @ moves / len(moves)
-    # Chance correlations would only mix in noise, so inputs are whitened within collinear groups.
-    linked = covariance**2 > COLLINEAR**2 * np.outer(covariance.diagonal(), covariance.diagonal())
-    _, group = connected_components(linked)
-    values, vectors = np.linalg.eigh(covariance * (group[:, None] == group))
-    signals = vectors * (np.abs(values) + 0.03 + 3 / len(z)) ** -whitening @ vectors.T
-    signals *= moves.any(axis=0) / np.maximum((moves @ signals).std(axis=0), 1e-3)
-    return np.asarray(signals, np.float32)
 
 
 @dataclass

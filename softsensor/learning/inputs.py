@@ -93,7 +93,7 @@ class Inputs:
         return mean.transpose(1, 0, 2), np.maximum(variance.T, 0.0) * missing
 
 
-def promise(z: Single) -> Array:
+def prior_weight(z: Single) -> Array:
     """[input]: its prior weight. It is 0 if it never moved, and small if it is white noise.
 
     A process variable resembles its own past, and noise does not. Each is compared with the

@@ -10,6 +10,7 @@ from softsensor.learning import relevance
 from softsensor.learning.covariance import Covariance, Points, Sizes
 from softsensor.learning.features import Features, Warp
 from softsensor.learning.labs import Labs
+from softsensor.learning.mean import Estimate
 from softsensor.learning.process import Process, distrust
 from softsensor.learning.relevance import Beliefs, Evidence, Prior
 from softsensor.learning.timescale import Timescale
@@ -24,7 +25,6 @@ class Style:
     beliefs: Beliefs
     filters: Callable[[Timescale], Array]
     differences: bool
-    whitening: float
     softness: float
     shift: float  # of the warp
     labs: int = 350  # the most that it keeps
@@ -37,10 +37,9 @@ _STIFF = Sizes(smooth=0.3, smooth_drift=0.05, local=0.01, local_drift=0.001, fas
 _NOISY = _SUPPLE._replace(swing=0.015, noise_by_inputs=0.02, noise_by_warp=0.02)
 
 FLEXIBLE = Style(
-    Beliefs(curved=0.01, sizes=_NOISY, sizes_sd=2, input_sd=1.8, recency=0.2),
+    Beliefs(curved=0.01, sizes=_NOISY, sizes_sd=2, input_sd=1.8, recency=2.8),
     Timescale.lags,
     differences=True,
-    whitening=0,
     softness=10,
     shift=0.3,
     labs=500,
@@ -48,22 +47,21 @@ FLEXIBLE = Style(
     features=64,
 )
 CAUTIOUS = Style(
-    Beliefs(curved=0.3, sizes=_STIFF, sizes_sd=1.5, input_sd=1.4, recency=0),
+    Beliefs(curved=0.3, sizes=_STIFF, sizes_sd=1.5, input_sd=1.4, recency=3.6),
     Timescale.windows,
     differences=False,
-    whitening=0,
     softness=6,
     shift=3,
 )
-CONTRASTS = Style(
-    replace(FLEXIBLE.beliefs, sizes=_SUPPLE, recency=0.8),
-    Timescale.lags,
-    differences=True,
-    whitening=0.4,
+INSTANT = Style(
+    replace(FLEXIBLE.beliefs, sizes=_SUPPLE),
+    Timescale.present,
+    differences=False,
     softness=10,
     shift=1.5,
+    labs=250,
 )
-STYLES = (FLEXIBLE, CAUTIOUS, CONTRASTS)
+STYLES = (FLEXIBLE, CAUTIOUS, INSTANT)
 
 
 @dataclass
@@ -82,17 +80,20 @@ class KernelModel:
             filters,
             softness=style.softness,
             differences=style.differences,
-            whitening=style.whitening,
         )
         warp = Warp.fit(labs.y, labs.spread, style.shift)
         labs = replace(labs, points=labs.points.seen_as(features(labs.points.z)))
-        prior = Prior(style.beliefs, np.arange(len(features.filters)) % len(filters), labs.promise)
+        prior = Prior(
+            style.beliefs, np.arange(len(features.filters)) % len(filters), labs.prior_weight
+        )
         theta = _learn_relevance(prior, _evidence(labs.sample(style.evidence), warp), start)
 
-        limit = np.clip(np.count_nonzero(labs.promise), style.features, 2 * style.features).astype(
-            int
+        limit = np.clip(
+            np.count_nonzero(labs.prior_weight), style.features, 2 * style.features
+        ).astype(int)
+        chosen, covariance = _thin(
+            prior.covariance(theta), labs.points.z, len(labs.prior_weight), limit
         )
-        chosen, covariance = _thin(prior.covariance(theta), labs.points.z, len(labs.promise), limit)
         known = _evidence(labs, warp)
         points = known.points.seen_as(known.points.z.take(chosen, axis=1))
         noise = known.noise + covariance.noise(points, known.stretch)
@@ -108,12 +109,16 @@ class KernelModel:
     def see(self, points: Points) -> Points:
         return points.seen_as(self.features(points.z))
 
-    def unwarp(self, mean: Array, offset: Array, trust: Array, doubt: Array) -> tuple[Array, Array]:
-        """A value and its offset in the target's units. Without `trust`, it is the recent labs'."""
+    def unwarp(self, estimate: Estimate, trust: Array, doubt: Array) -> Array:
+        """[4, row] in the target's units. Without `trust`, it is drawn to the recent labs.
+
+        They are the value; the value without its offset; and the value if the newest lab is
+        believed in full, or not at all.
+        """
         recent = self.process.y[-8:].sum() / len(self.process.y[-8:])
-        means = recent + trust * (np.array([mean, mean - offset]) - recent)
-        value, plain = self.warp.mean(means, self.variance + doubt)
-        return value, value - plain
+        mean, (left, taken) = recent + trust * (estimate.value - recent), self.process.newest()
+        means = np.array([mean, mean - trust * estimate.offset, mean + left, mean - taken])
+        return self.warp.mean(means, self.variance + doubt)
 
     def learn(self, seen: Points, y: Array, noise: Array) -> None:
         self.warp.highest = max(self.warp.highest, float(y[0]))

@@ -16,7 +16,7 @@ class Labs:
     points: Points  # z is [lab, band, input]: standardised and complete
     y: Array
     noise: Array  # beyond a normal lab's, in the target's units squared
-    promise: Array = field(default_factory=lambda: np.zeros(0))  # [input]: its prior weight
+    prior_weight: Array = field(default_factory=lambda: np.zeros(0))  # [input]: its prior weight
 
     @property
     def spread(self) -> float:
@@ -29,7 +29,7 @@ class Labs:
             return self
         newest = np.arange(count - limit + older, count)
         rows = np.concatenate([np.linspace(0, newest[0] - 1, older).astype(int), newest])
-        return type(self)(self.points[rows], self.y[rows], self.noise[rows], self.promise)
+        return type(self)(self.points[rows], self.y[rows], self.noise[rows], self.prior_weight)
 
 
 def spread_of(y: Array) -> float:

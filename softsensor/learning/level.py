@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import stdtrit
 
-from softsensor.learning.blend import NORMAL_90, write_memo
 from softsensor.learning.gains import Gains
+from softsensor.learning.interval import NORMAL_90
 from softsensor.learning.labs import spread_of
+from softsensor.learning.opinions import write_memo
 from softsensor.learning.timescale import narrow
 from softsensor.learning.types import LADDER, Array, Example, Forecast, Spec, Summary
 
@@ -25,6 +26,13 @@ class Level:
     @property
     def ages(self) -> Array:
         return LADDER[:1]
+
+    @property
+    def delays(self) -> Array:
+        return np.zeros(len(self.spec.inputs))
+
+    def read(self, example: Example) -> Array:
+        return narrow(example.bands, self.ages)[None]
 
     def predict(self, time: Array, x: Array, batch_start: Array) -> Forecast:
         if self.gains is None:
@@ -45,6 +53,9 @@ class Level:
         self.values = [*self.values[1 - WINDOW :], example.value - self.gains.effect(x)[0]]
         self.since_step = 1 if example.step else self.since_step + 1
 
+    def consider(self, example: Example | None) -> None:
+        """It has no gate to weigh a held lab."""
+
     def suspects_break(self) -> bool:
         return False
 
@@ -52,4 +63,4 @@ class Level:
         importance, gain, delay, correlation = np.zeros((4, len(self.spec.inputs)))
         if self.gains:
             gain[self.gains.inputs] = self.gains.gain
-        return Summary(importance, gain, delay, correlation, {}, fields=0, experts=0)
+        return Summary(importance, gain, delay, delay, correlation, {}, fields=0, experts=0)

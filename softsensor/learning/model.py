@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from softsensor.learning.blend import NORMAL_90
 from softsensor.learning.ensemble import Ensemble
+from softsensor.learning.interval import NORMAL_90
 from softsensor.learning.level import Level
 from softsensor.learning.packing import unpack
-from softsensor.learning.timescale import narrow
 from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec, Summary
 
 BLOCK = 256  # rows at a time, so that the kernel matrices stay in the processor's cache
@@ -28,9 +27,14 @@ class Model:
         """The ages of the bands that `predict` takes."""
         return self._state.ages
 
-    def narrow(self, bands: Array) -> Array:
-        """Merge bands on the LADDER into this model's own."""
-        return narrow(bands, self.ages)
+    @property
+    def delays(self) -> Array:
+        """The seconds by which `predict` takes each input late."""
+        return self._state.delays
+
+    def read(self, example: Example) -> Array:
+        """A lab's inputs as `predict` takes them, as one row."""
+        return self._state.read(example)
 
     def predict(self, time: Array, x: Array, batch_start: Array | None = None) -> Forecast:
         """From x [row, band, input], in which NaN is missing. It changes nothing."""
@@ -48,7 +52,7 @@ class Model:
     def forecast(self, example: Example) -> Forecast:
         """For a lab's sample, as one row."""
         time, batch_start = np.array([[example.time], [example.batch_start]])
-        return self.predict(time, self.narrow(example.bands)[None], batch_start)
+        return self.predict(time, self.read(example), batch_start)
 
     def surprise(self, example: Example) -> float:
         """How far a lab is above the estimate, in calibrated sd. NaN before the first lab."""
@@ -62,6 +66,10 @@ class Model:
         self._state.learn(example)
         self.changed = abs(surprise) > 1.5 and self._state.suspects_break()
         return surprise
+
+    def consider(self, example: Example | None) -> None:
+        """The newest lab is held, until this is called again with None."""
+        self._state.consider(example)
 
     def summary(self) -> Summary:
         return self._state.summary()

@@ -15,7 +15,6 @@ from softsensor.learning.rows import product
 from softsensor.learning.types import Array, Indices, Single
 
 CAPACITY = 700  # labs; reached only when retrains fail
-OUTLIER = 3.0  # standard deviations beyond which a new lab counts for less
 LANDMARKS, NEWEST = 56, 16  # the labs from which the variance is estimated
 
 
@@ -71,16 +70,19 @@ class Process:
         prior = self.covariance.prior_variance(point)[0]
         variance = max(prior - whitened @ whitened, 1e-5 * prior) + noise
         innovation = y - k @ self.alpha
-        extra = variance * max(abs(innovation) / np.sqrt(variance) / OUTLIER - 1, 0)
-        variance += extra
 
         solved = stpmv(len(k), self.whitener, whitened)
         row = np.append(-solved, 1.0)  # W gains the row (−K⁻¹k, 1)/σ
         self.whitener = np.concatenate([self.whitener, row / np.sqrt(variance)], dtype=np.float32)
         self.alpha = np.append(self.alpha, 0.0) + row * (innovation / variance)
         self.labs += point
-        self.y, self.noise = np.append(self.y, y), np.append(self.noise, noise + extra)
+        self.y, self.noise = np.append(self.y, y), np.append(self.noise, noise)
         vars(self).pop("mean", None)
+
+    def newest(self) -> tuple[float, float]:
+        """The newest lab's surprise in two parts: what the mean has left, and what it took up."""
+        left = self.noise[-1] * self.alpha[-1]
+        return left, self.alpha[-1] / float(self.whitener[-1]) ** 2 - left  # α = surprise / σ²
 
     def whitened(self, values: Matrix) -> Array:
         """W·values. For the labs' own values these are the standardised one-step innovations."""

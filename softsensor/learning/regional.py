@@ -1,138 +1,183 @@
-"""The members that divide the plant into regions: the local network and the gated experts.
+"""The members that divide the plant into regions: the gated experts and the local network.
 
-Neither knows of time or of which inputs matter. So both work in a few coordinates drawn from a
-kernel model, the guide; learn from labs that it has brought up to date; and get an offset each.
+Neither uses anything that the kernel models have learnt about the inputs, so they do not fail when
+those do. Both look at a few plain means of each input.
+
+- The experts say what the lab value has been when the inputs were like this. They know nothing of
+  time, and cannot leave the range of the labs.
+- The network says how far the value has moved since the newest labs, from how far the inputs have.
+  So a level that jumps or drifts does not disturb it.
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
-from softsensor.learning.covariance import Points
 from softsensor.learning.experts import Experts
-from softsensor.learning.kernel import KernelModel
+from softsensor.learning.inputs import centre_and_spread
+from softsensor.learning.labs import spread_of
 from softsensor.learning.local_network import LocalNetwork
-from softsensor.learning.offset import Offset
-from softsensor.learning.process import Process
 from softsensor.learning.rows import product
+from softsensor.learning.timescale import Timescale
 from softsensor.learning.types import Array, Indices, Single, Spec
 
-SLOPES, COMPONENTS = 8, 16
-GENERATION, POOL = 6, 12
-WARM_UP = 40  # labs that the offsets see after a retrain
+GENERATION, POOL = 6, 12  # experts that a retrain adds, and that are kept
+CHOSEN = 24  # features that the experts see
+FOLLOWS = 0.6  # the share of the way to each lab that the network's starting point moves
 
 
 @dataclass
-class Coordinates:
-    """The directions in which the guide changes most, and those in which its features vary most."""
+class Means:
+    """Each input's current value and three older means, standardised."""
 
-    projection: Single  # [feature, coordinate]
-    centre: Array
-    named: Indices  # inputs that are part of the operating point
-    only_named: bool
+    filters: Single  # [filter, band]
+    centre: Single
+    scale: Single
 
     @classmethod
-    def fit(cls, spec: Spec, guide: KernelModel, present: Points) -> Self:
-        centre = present.z.mean(axis=0, dtype=float)
-        moves = present.z - centre
-        slopes = guide.process.slopes(present[:: -1 - len(present) // 128])
-        _, axes = np.linalg.eigh(slopes @ moves.T @ moves @ slopes.T)
-        steep = slopes.T @ axes[:, ::-1][:, : min(SLOPES, 1 + len(moves) // 12)]
-        # The first direction would swamp the others, which carry the nonlinearity.
-        spreads = (moves @ steep).std(axis=0)
-        steep /= np.sqrt(spreads + 0.01 * spreads[0] + 1e-18)
-        root = np.sqrt(guide.shares)
-        _, axes = np.linalg.eigh((moves * root).T @ (moves * root))
-        wide = root[:, None] * axes[:, ::-1][:, :COMPONENTS]
-        parts = [p / np.sqrt(2 * (moves @ p).var(axis=0).sum() + 1e-12) for p in (steep, wide)]
-        projection = np.hstack(parts).astype(np.float32)
-        named = np.array(sorted({*spec.operating_point, *spec.grade}), dtype=np.intp)
-        return cls(projection, centre @ projection, named, bool(spec.operating_point))
+    def fit(cls, timescale: Timescale, z: Single, prior_weight: Array) -> Self:
+        windows = timescale.windows()
+        filters = windows[[0, 2, 4, -2] if len(windows) < 8 else [0, 3, -4, -2]].astype(np.float32)
+        centre, spread = centre_and_spread((filters @ z).reshape(len(z), -1).astype(float))
+        scale = np.tile(np.sqrt(prior_weight), len(filters)) / np.maximum(spread, 0.05)
+        return cls(filters, centre.astype(np.float32), scale.astype(np.float32))
 
-    def __call__(self, z: Single, features: Single) -> tuple[Array, Array]:
-        """The operating point and the regressors."""
-        regressors = product(features, self.projection) - self.centre
-        if not len(self.named):
-            return regressors, regressors
-        named = np.arcsinh(z[:, 0, self.named].astype(float))
-        if self.only_named:
-            return named / np.sqrt(len(self.named)), regressors
-        return np.hstack([regressors, named]), regressors
+    def __call__(self, z: Single) -> Single:
+        means: Single = ((self.filters @ z).reshape(len(z), -1) - self.centre) * self.scale
+        return means
 
 
 @dataclass
-class Regional:
-    coordinates: Coordinates
-    network: LocalNetwork
-    experts: Experts
-    offsets: list[Offset]  # the network's and the experts'
+class LevelExperts:
+    """The gated experts, on the means that follow the labs most closely."""
+
+    chosen: Indices
+    pool: Experts
+    centre: float
+    spread: float
+    lowest: float
+    highest: float
 
     @classmethod
     def fit(
         cls,
-        spec: Spec,
-        z: Single,
-        guide: KernelModel,
-        inherited: tuple[Experts, Array] | None,
+        means: Single,
+        y: Array,
+        weights: Array,
+        inherited: "tuple[Self, Single] | None",
         rng: np.random.Generator,
     ) -> Self:
-        """`z` holds the guide's labs. An inherited pool comes with its coordinates of them."""
-        process = guide.process
-        present, y = _up_to_date(process)
-        coordinates = Coordinates.fit(spec, guide, present)
-        points, regressors = coordinates(z, present.z)
-        weights = trust_in(process)
-        network = LocalNetwork.fit(points, regressors, y, weights)
-        experts = Experts.empty(regressors.shape[1])
-        if inherited:
-            experts, before = inherited
-            experts.rebase(before, regressors)
-            experts.review(regressors, y, weights)
-            experts.prune(regressors, POOL - GENERATION)
-        experts.grow(regressors, y, GENERATION, rng, weights)
+        """An inherited pool comes with the means that it had for these labs."""
+        moves = np.tanh(means / 1.2)
+        moves -= moves.mean(axis=0)
+        correlations = np.abs(weights * (y - y.mean()) @ moves) / (moves.std(axis=0) + 0.05)
+        chosen = np.argsort(-correlations)[:CHOSEN]
+        trusted = y[weights > 0.2]
+        new = cls(
+            chosen,
+            Experts.empty(len(chosen)),
+            y.mean(),
+            max(trusted.std(), spread_of(y) / 4),
+            trusted.min(),
+            trusted.max(),
+        )
+        x = new._inputs(means)
+        # Older experts answer on their own scale of the target, so it stays while it suits.
+        if inherited and 0.5 < new.spread / (old := inherited[0]).spread < 2:
+            new.pool, new.centre, new.spread = old.pool, old.centre, old.spread
+            new.pool.rebase(old._inputs(inherited[1]), x)
+            new.pool.review(x, new._target(y), weights)
+            new.pool.prune(x, POOL - GENERATION)
+        new.pool.grow(x, new._target(y), GENERATION, rng, weights)
+        return new
 
-        regional = cls(coordinates, network, experts, [Offset(), Offset()])
-        recent = slice(-WARM_UP, None)
-        seen = process.labs[recent]
-        residuals = process.y[recent] - regional._plain(points[recent], regressors[recent])
-        steps = np.diff(seen.eras[:, 0], prepend=seen.eras[0, 0]) > 0
-        for offset, misses in zip(regional.offsets, residuals, strict=True):
-            for lab in zip(seen.time, seen.batch, misses, weights[recent], steps, strict=True):
-                offset.learn(*lab)
-        return regional
+    def predict(self, means: Single) -> Array:
+        value = self.centre + self.spread * self.pool.predict(self._inputs(means))
+        return np.asarray(value.clip(self.lowest, self.highest), float)
 
-    def predict(self, z: Single, seen: Points) -> tuple[Array, Array]:
-        """Each [member, row], on the guide's warped target: the values and their offsets."""
-        offsets = np.array([offset.predict(seen.time, seen.batch) for offset in self.offsets])
-        return self._plain(*self.coordinates(z, seen.z)) + offsets, offsets
+    def learn(self, means: Single, y: Array) -> None:
+        self.pool.learn(self._inputs(means)[0], float(self._target(y)[0]))
 
-    def learn(self, z: Single, seen: Points, y: float, weight: float, step: bool) -> None:
-        points, regressors = self.coordinates(z, seen.z)
-        levelled = []
-        for offset, plain in zip(self.offsets, self._plain(points, regressors), strict=True):
-            before = offset.predict(seen.time, seen.batch)[0]
-            offset.learn(seen.time[0], seen.batch[0], y - plain[0], weight, step)
-            levelled.append(plain[0] if step else y - before)
-        self.network.learn(points[0], regressors[0], levelled[0], weight)
-        self.experts.learn(regressors[0], levelled[1], weight)
+    def _inputs(self, means: Single) -> Array:
+        bounded: Array = np.tanh(means[:, self.chosen] / 1.2, dtype=float)
+        return bounded * (2.4 / math.sqrt(len(self.chosen)))  # a total variance of about 2
 
-    def _plain(self, points: Array, regressors: Array) -> Array:
-        network = self.network.predict(points, regressors)
-        return np.array([network, self.experts.predict(regressors)])
+    def _target(self, y: Array) -> Array:
+        return (y - self.centre) / self.spread
 
 
-def trust_in(process: Process) -> Array:
-    """[lab]: 1 for a normal one, and less for one that is noisier or an outlier."""
-    trust: Array = np.minimum(np.median(process.noise) / process.noise, 1)
-    return trust
+@dataclass
+class ChangeNetwork:
+    """The local model network, on changes since a fading mean of the newest labs."""
+
+    projection: Single  # [feature, coordinate]: the regressors, and then three that place fields
+    named: Indices  # inputs that are part of the operating point
+    only_named: bool
+    start: Array  # the regressors' fading mean, and then the target's
+    newest: float
+    network: LocalNetwork
+
+    @classmethod
+    def fit(cls, spec: Spec, z: Single, means: Single, y: Array, weights: Array) -> Self:
+        table = np.column_stack([_softened(means), y])
+        starts = np.array([*accumulate(table, lambda mean, row: mean + FOLLOWS * (row - mean))])
+        changes, weights = table[1:] - starts[:-1], weights[1:] * weights[:-1]
+        moving = _directions(changes[:, :-1], weights * changes[:, -1], min(6, 2 + len(y) // 30))
+        placing = _directions(table[:, :-1] - table[:, :-1].mean(axis=0), y - y.mean(), 3) / 1.6
+        projection = np.hstack([moving, placing]).astype(np.float32)
+        named = np.array(sorted({*spec.operating_point, *spec.grade}), dtype=np.intp)
+        points = _operating_point(z, table[:, :-1] @ placing, named, bool(spec.operating_point))
+        regressors = np.column_stack([changes[:, :-1] @ moving, (y - starts[:, -1])[:-1]])
+        network = LocalNetwork.fit(points[1:], regressors, changes[:, -1], weights, shrinkage=3)
+        start = np.append(starts[-1, :-1] @ moving, starts[-1, -1])
+        return cls(projection, named, bool(spec.operating_point), start, float(y[-1]), network)
+
+    def predict(self, z: Single, means: Single) -> Array:
+        change: Array = self.network.predict(*self._coordinates(z, means))
+        return float(self.start[-1]) + change
+
+    def learn(self, z: Single, means: Single, y: float, *, step: bool) -> None:
+        points, regressors = self._coordinates(z, means)
+        change = y - self.start[-1]
+        if not step:
+            miss = change - self.network.predict(points, regressors)[0]
+            self.network.learn(points[0], regressors[0], change, 1 / max(miss**2 / 4, 1))
+        self.start += (1 if step else FOLLOWS) * np.append(regressors[0, :-1], change)
+        self.newest = y
+
+    def _coordinates(self, z: Single, means: Single) -> tuple[Array, Array]:
+        """The operating point and the regressors."""
+        projected = product(_softened(means), self.projection).astype(float)
+        points = _operating_point(z, projected[:, -3:], self.named, self.only_named)
+        return points, np.column_stack(
+            [projected[:, :-3], np.full(len(z), self.newest)]
+        ) - self.start
 
 
-def _up_to_date(process: Process) -> tuple[Points, Array]:
-    """The labs as if drawn now: the drift since then is added, and passing offsets are left out."""
-    labs = process.labs
-    now = np.full(len(labs), labs.time.max())
-    eras = np.broadcast_to(labs.eras.max(axis=0), labs.eras.shape)
-    present = replace(labs, time=now, batch=np.full(len(labs), np.nan), eras=eras, doubt=0 * now)
-    residuals = process.noise * process.alpha
-    return present, process.mean(present).value + residuals
+def _operating_point(z: Single, learnt: Array, named: Indices, only_named: bool) -> Array:
+    given = np.arcsinh(z[:, 0, named].astype(float))
+    return given / np.sqrt(len(named)) if only_named else np.hstack([learnt, given])
+
+
+def _softened(means: Single) -> Single:
+    softened: Single = 3 * np.arcsinh(means / 3)
+    return softened
+
+
+def _directions(x: Array, y: Array, count: int) -> Array:
+    """Partial least squares: [feature, direction], whose scores together have a variance of 1."""
+    residual = direction = y @ x
+    directions = []
+    for _ in range(count):
+        directions.append(direction)
+        bent, size = x @ direction @ x, residual @ residual + 1e-100
+        residual = residual - size / (direction @ bent + 1e-100) * bent
+        direction = residual + residual @ residual / size * direction
+    found = np.array(directions).T
+    spreads = (x @ found).std(axis=0)
+    # Once the labs are explained, what is left of a direction is rounding.
+    scaled: Array = found * (spreads > 1e-6 * spreads[0]) / (spreads * np.sqrt(count) + 1e-100)
+    return scaled

@@ -17,7 +17,7 @@ from softsensor.learning.process import whiten
 from softsensor.learning.types import Array, Indices
 
 LINEAR = 0.5  # s
-SPARSITY = 2.0  # a's prior is this much wider below zero, so that useless inputs switch off
+SPARSITY = 3.0  # a's prior is this much wider below zero, so that useless inputs switch off
 LEAST_NOISE = 1e-3  # keeps the covariance well conditioned when labs are exact
 NOISE = Sizes._fields.index("noise")
 # Roughly how much the labs say about each size, against what they say about s.
@@ -32,7 +32,7 @@ class Beliefs:
     sizes: Sizes
     sizes_sd: float  # of the logarithms of s, s′ and the sizes
     input_sd: float  # of a
-    recency: float  # by how much the mean of β falls from one stage to the next
+    recency: float  # by how much the mean of β falls from the present to the oldest filter
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,13 @@ class Evidence:
 class Prior:
     beliefs: Beliefs
     stages: Indices  # [filter]: its place in time; a second run from 0 are the differences
-    promise: Array  # [input]: its prior weight; 0 switches it off
+    prior_weight: Array  # [input]: its prior weight; 0 switches it off
 
     @cached_property
     def shares(self) -> Array:
         """[filter, input]: the median of exp(a + β + c)."""
-        shares = np.outer(np.exp(-self.beliefs.recency * self.stages), self.promise)
+        ages = self.stages / max(self.stages.max(), 1)  # so that a faster feed changes little
+        shares = np.outer(np.exp(-self.beliefs.recency * ages), self.prior_weight)
         return np.asarray(shares / max(float(shares.sum()), 1e-9), float)
 
     @cached_property
@@ -175,6 +176,6 @@ def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tu
         by_metric * covariance.metric,
         np.array([by_sizes[name] for name in Sizes._fields]) * covariance.values,
     )
-    a = slice(2 + len(s), 2 + len(s) + len(prior.promise))
+    a = slice(2 + len(s), 2 + len(s) + len(prior.prior_weight))
     slopes[a] *= 1 + SPARSITY * expit(-3 * theta[a])
     return float(value), slopes / 2 + theta

@@ -37,6 +37,10 @@ class Timescale:
         inside = (lags > edges[:-1, None]) & (lags <= edges[1:, None])
         return self._on_bands(inside.astype(float))
 
+    def present(self) -> Array:
+        """[filter, band]: the current value alone."""
+        return self.windows()[:1]
+
     def lags(self) -> Array:
         """[filter, band]: the current value, then lags of ½, 1, 2, … units in series."""
         lags = np.arange(2 ** (self.octaves + 2))
@@ -55,13 +59,18 @@ class Timescale:
         return np.diff(reached, prepend=0.0)
 
 
-def narrow(bands: Array, ages: Array) -> Array:
-    """Merge [..., band, input] on the LADDER into the bands of `ages`, skipping what is missing."""
-    edges = np.searchsorted(LADDER, ages)
-    bands = bands[..., : edges[-1] + 1, :]
-    rungs = np.arange(edges[-1] + 1)
-    widths = _WIDTHS[rungs] * (edges.searchsorted(rungs) == np.arange(len(ages))[:, None])
+def narrow(bands: Array, ages: Array, delay: Array | None = None) -> Array:
+    """Merge [..., band, input] on the LADDER into the bands of `ages`, skipping what is missing.
+
+    With a `delay` [...], they are the bands as they were that much earlier.
+    """
+    edges = ages if delay is None else ages + delay[..., None]
+    rungs = np.arange(min(LADDER.searchsorted(edges.max()) + 1, len(LADDER)))
+    covered = np.clip(edges[..., None], LADDER[rungs] - _WIDTHS[rungs], LADDER[rungs])
+    current = LADDER.searchsorted(edges[..., :1])[..., None] == rungs
+    widths = np.concatenate([current, np.diff(covered, axis=-2)], axis=-2)
+    bands = bands[..., : len(rungs), :]
     known = np.isfinite(bands)
-    covered = widths @ known.astype(float)
-    merged: Array = widths @ np.where(known, bands, 0.0) / np.where(covered > 0, covered, np.nan)
+    total = widths @ known.astype(float)
+    merged: Array = widths @ np.where(known, bands, 0.0) / np.where(total > 0, total, np.nan)
     return merged

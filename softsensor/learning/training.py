@@ -1,26 +1,29 @@
 """A retrain: from the parent snapshot and the labs, to a new snapshot."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from softsensor.learning.blend import Blend
+from softsensor.learning import dead_time
 from softsensor.learning.breaks import Breaks, likeliest_break
-from softsensor.learning.ensemble import Ensemble, Frame
+from softsensor.learning.dead_time import DeadTimes
+from softsensor.learning.ensemble import Ensemble, Frame, NewestLabs
 from softsensor.learning.gains import Gains
-from softsensor.learning.inputs import Inputs, promise
+from softsensor.learning.inputs import Inputs, prior_weight
+from softsensor.learning.judgement import Judgement
 from softsensor.learning.kernel import CAUTIOUS, STYLES, KernelModel
 from softsensor.learning.labs import Labs
 from softsensor.learning.packing import pack, unpack
 from softsensor.learning.process import Process, Uncertainty, whiten
-from softsensor.learning.regional import Regional
+from softsensor.learning.regional import ChangeNetwork, LevelExperts, Means
 from softsensor.learning.response import Response
 from softsensor.learning.retention import retain
-from softsensor.learning.timescale import Timescale, narrow
+from softsensor.learning.timescale import Timescale
 from softsensor.learning.types import Array, Example, Job, Snapshot, Spec
 
-FORMAT = 2  # of a snapshot's arrays
+FORMAT = 3  # of a snapshot's arrays
 FIRST = 8  # labs before the first retrain
 SEARCHED = 24  # the newest labs, among which a retrain for drift looks for a break
 NOVEL = 1.5  # the distance from the nearest lab that is novel, over the labs' own spread
@@ -35,26 +38,26 @@ def fit(job: Job) -> Snapshot:
     """Pure: the same job always gives the same snapshot."""
     spec, examples = job.spec, job.examples
     parent = unpack(Ensemble, job.parent.arrays) if job.parent else None
-    blend, breaks = (parent.blend, parent.frame.breaks) if parent else (Blend(), Breaks())
+    judgement = parent.judgement if parent else Judgement()
+    breaks = parent.frame.breaks if parent else Breaks()
     for example in examples:
         if not job.parent or example.lab_index > job.parent.through:
-            blend.learn(example.value, example.memo, example.noise)
+            judgement.learn(example)
             if example.step:
                 breaks.add(example.time)
 
     if parent is None and len(examples) > 100:
         # A first model warms the search, and gives the coordinates by which labs are retained.
         sample = examples[: -200 : len(examples) // 100] + examples[-200:]
-        parent = _train(spec, sample, None, Blend(), breaks)
+        parent = _train(spec, sample, None, deepcopy(judgement), breaks)
     if parent:
-        table = Table.of(examples, parent.ages)
+        table = Table.of(examples, parent.ages, DeadTimes.of(parent.delays, examples))
         labs = table.labs(parent.frame, parent.gains, parent.response.shares)
         if job.drifted:
             _look_for_break(parent, labs, table.time)
-        z = labs.points.z
-        points, _ = parent.regional.coordinates(z, parent.guide.features(z))
+        points = parent.flexible.features(labs.points.z).astype(float) * parent.flexible.shares**0.5
         examples = [examples[index] for index in retain(points)]
-    ensemble = _train(spec, examples, parent, blend, breaks)
+    ensemble = _train(spec, examples, parent, judgement, breaks)
     return Snapshot(
         examples[-1].lab_index, tuple(example.lab_index for example in examples), pack(ensemble)
     )
@@ -71,29 +74,38 @@ class Table:
     batch_start: Array
 
     @classmethod
-    def of(cls, examples: list[Example], ages: Array) -> Self:
+    def of(cls, examples: list[Example], ages: Array, dead_times: DeadTimes) -> Self:
         chunks = (examples[start : start + 32] for start in range(0, len(examples), 32))
-        x = np.concatenate([narrow(np.array([e.bands for e in chunk]), ages) for chunk in chunks])
+        x = np.concatenate(
+            [
+                dead_times.read(np.array([e.time for e in c]), np.array([e.bands for e in c]), ages)
+                for c in chunks
+            ]
+        )
         return cls(x, *np.array([(e.time, e.value, e.noise, e.batch_start) for e in examples]).T)
 
     def labs(self, frame: Frame, gains: Gains, shares: Array) -> Labs:
         points = frame.locate(self.time, self.x, self.batch_start, shares)
-        return Labs(points, self.value - gains.effect(self.x), self.noise, promise(points.z))
+        return Labs(points, self.value - gains.effect(self.x), self.noise, prior_weight(points.z))
 
 
 def _look_for_break(parent: Ensemble, labs: Labs, time: Array) -> None:
-    guide, recent = parent.guide, labs.sample(300)
-    seen, covariance, warp = guide.see(recent.points), guide.process.covariance, guide.warp
+    flexible, recent = parent.flexible, labs.sample(300)
+    seen, covariance, warp = flexible.see(recent.points), flexible.process.covariance, flexible.warp
     noise = (
         covariance.noise(seen, warp.stretch(recent.y)) + recent.noise * warp.slope(recent.y) ** 2
     )
     process = Process.fit(covariance, seen, warp(recent.y), noise)
-    if found := likeliest_break(process, SEARCHED, parent.blend.ratios):
+    if found := likeliest_break(process, SEARCHED, parent.judgement.interval.ratios):
         parent.frame.breaks.add(time[-found.labs_ago], gains=found.gains)
 
 
 def _train(
-    spec: Spec, examples: list[Example], parent: Ensemble | None, blend: Blend, breaks: Breaks
+    spec: Spec,
+    examples: list[Example],
+    parent: Ensemble | None,
+    judgement: Judgement,
+    breaks: Breaks,
 ) -> Ensemble:
     gaps = np.diff(np.unique([example.time for example in examples[-200:]]))
     interval = float(np.median(gaps)) if len(gaps) else 3600.0
@@ -103,10 +115,15 @@ def _train(
         timescale = parent.frame.timescale
     else:
         parent = None
-    table = Table.of(examples, timescale.ages)
+    known = parent.delays if parent else np.zeros(len(spec.inputs))
+    delays = dead_time.search(examples, interval, known)
+    if ((delays > 0) != (known > 0)).any():
+        parent = None
+    dead_times = DeadTimes.of(delays, examples)
+    table = Table.of(examples, timescale.ages, dead_times)
     breaks.review(table.time, table.x[:, 0])
     inputs = Inputs.fit(table.time, table.x, ignored=list(spec.gain_bounds))
-    frame = Frame(timescale, timescale.ages, interval, inputs, breaks)
+    frame = Frame(timescale, timescale.ages, interval, inputs, breaks, dead_times)
     shares = parent.response.shares if parent else np.full(table.x.shape[1:], 1 / table.x[0].size)
 
     gains = _fit_gains(spec, table, frame, shares, parent)
@@ -116,23 +133,31 @@ def _train(
         KernelModel.fit(style, timescale, labs, start)
         for style, start in zip(STYLES, starts, strict=True)
     ]
-    guide, z, inherited = kernels[0], labs.points.z, None
+    flexible, z = kernels[0], labs.points.z
+    # A lab counts for less where it is noisier than most, or far from what the others predict.
+    trust = np.minimum(np.median(flexible.process.noise) / flexible.process.noise, 1)
+    means, inherited = Means.fit(timescale, z, labs.prior_weight), None
     if parent:
-        old, _ = parent.frame.inputs.complete(table.time, table.x)
-        _, before = parent.regional.coordinates(old, parent.guide.features(old))
-        inherited = parent.regional.experts, before
-    regional = Regional.fit(
-        spec, z, guide, inherited, np.random.default_rng(examples[-1].lab_index)
-    )
+        inherited = (
+            parent.experts,
+            parent.means(parent.frame.inputs.complete(table.time, table.x)[0]),
+        )
+    rng = np.random.default_rng(examples[-1].lab_index)
+    experts = LevelExperts.fit(means(z), labs.y, trust, inherited, rng)
+    network = ChangeNetwork.fit(spec, z, means(z), flexible.warp(labs.y), trust)
+    newest = NewestLabs()
+    for lab, example in zip(
+        zip(labs.points.time, labs.points.batch, labs.y, strict=True), examples, strict=True
+    ):
+        newest.add(*lab, step=example.step)
 
-    if blend.judged < len(examples) // 2 - 10:  # most labs have no memo to calibrate on
-        blend.calibrate(np.abs(guide.process.whitened(guide.process.y)))
     slopes = np.mean([kernel.slopes(labs.points[-48:]) for kernel in kernels[:2]], axis=0)
     response = Response.measure(slopes, z, labs.y, inputs.scale, gains, table.x, frame.ages)
     cautious = kernels[1].process
     familiar = NOVEL * np.sqrt(cautious.labs.z.var(axis=0) @ cautious.covariance.metric) + 1e-30
-    uncertainty = Uncertainty.fit(guide.process)
-    return Ensemble(frame, gains, kernels, uncertainty, regional, blend, response, float(familiar))
+    uncertainty = Uncertainty.fit(flexible.process)
+    members = kernels, uncertainty, means, network, experts, newest
+    return Ensemble(frame, gains, *members, judgement, response, float(familiar))
 
 
 def _fit_gains(

@@ -19,7 +19,7 @@ Arrays = dict[str, NDArray[np.generic]]  # stored as they are: never objects, ne
 # A model's own ages are a subset that starts at 0.
 LADDER: Array = np.concatenate([[0.0], 2.0 ** np.arange(-4, 26.5, 0.5)])
 
-MEMO = 8  # numbers that a forecast leaves for the lab that will judge it
+MEMO = 12  # numbers that a forecast leaves for the lab that will judge it
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,7 @@ class Summary:
     importance: Array  # shares that sum to 1, or all 0 before the first retrain
     gain: Array  # steady-state change of the target per unit of the input, at recent labs
     delay: Array  # seconds until half of that change has arrived
+    dead_time: Array  # the part of that which the search for long dead times has found
     correlation: Array  # of its present value with the labs
     weights: dict[str, float]  # of each member in the blend
     fields: int

@@ -135,9 +135,12 @@ def _sensor(
         tag = spelling[rank.tag]
         remark = f"{rank.correlation:+.2f}" + (f", {spoken(rank.age)} before" if rank.age else "")
         remark = remark if rank.usable else "constant, or mostly without a value"
+        remark += "; a dead time" * bool(rank.dead_time)
         unheard = bool(live) and tag not in live
         used = rank.usable and room > 0 and not (unheard and any_heard)
-        inputs.append(DraftInput(tag, remark + "; not heard on the broker" * unheard, used))
+        inputs.append(
+            DraftInput(tag, remark + "; not heard on the broker" * unheard, used, rank.dead_time)
+        )
         room -= used
     remark = "The most telling first, each with its rank correlation with the labs."
     return DraftSensor(name, remark, inputs, unit)

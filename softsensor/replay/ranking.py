@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from softsensor.events import Block, Lab
+from softsensor.learning import dead_time
 from softsensor.learning.types import Array
 
 MAX_LABS = 1000
@@ -21,17 +22,18 @@ class Rank:
     usable: bool  # it has good values at most of the labs, and they vary
     correlation: float = 0.0  # by rank, at the age where it is strongest
     age: float = 0.0  # seconds
+    dead_time: float = 0.0  # seconds; only one that is too long for the learner's filters
 
 
 class _Samples:
-    """Each tag's held value at a few ages before each of a sensor's labs."""
+    """Each tag's held value at some ages before a sensor's labs: the `newest`, or some of all."""
 
-    def __init__(self, labs: Sequence[Lab], width: int) -> None:
+    def __init__(self, labs: Sequence[Lab], width: int, ages: Array, newest: int = 0) -> None:
         results = {lab.sampled_at: lab.value for lab in labs if lab.value is not None}
         time, value = np.array(sorted(results.items()), float).reshape(-1, 2).T
-        keep = slice(None, None, -(-len(time) // MAX_LABS) or 1)
-        self.ages = AGES * (np.median(np.diff(time)) if len(time) > 1 else 0)
-        self.target = value[keep]
+        keep = slice(-newest, None) if newest else slice(None, None, -(-len(time) // MAX_LABS) or 1)
+        self.interval = float(np.median(np.diff(time))) if len(time) > 1 else 0.0
+        self.ages, self.target = ages * self.interval, value[keep]
         self._when = time[keep, None] - self.ages
         self.values = np.full((*self._when.shape, width), np.nan, np.float32)  # [lab, age, tag]
 
@@ -45,7 +47,10 @@ def rank_tags(
     blocks: Iterable[Block], tags: Sequence[str], labs: Mapping[str, Sequence[Lab]]
 ) -> dict[str, list[Rank]]:
     """For each sensor, the tags from the most to the least telling."""
-    samples = {sensor: _Samples(its, len(tags)) for sensor, its in labs.items()}
+    near = {sensor: _Samples(its, len(tags), AGES) for sensor, its in labs.items()}
+    far = {
+        s: _Samples(its, len(tags), dead_time.LAGS, dead_time.SEARCHED) for s, its in labs.items()
+    }
     time, held = np.array([-np.inf]), np.full((1, len(tags)), np.nan)
     origin = held[0].copy()  # single precision must not lose a small signal on a large offset
     for block in blocks:
@@ -54,9 +59,24 @@ def rank_tags(
         held = np.take_along_axis(held, np.maximum.accumulate(last), axis=0)
         good = np.where(np.isfinite(held), held, np.nan)
         origin = np.where(np.isnan(origin), np.fmax.reduce(good), origin)
-        for each in samples.values():
+        for each in (*near.values(), *far.values()):
             each.take(time, good - origin)
-    return {sensor: _rank(each, tags) for sensor, each in samples.items()}
+    return {
+        sensor: _with_dead_times(_rank(near[sensor], tags), far[sensor], tags) for sensor in labs
+    }
+
+
+def _with_dead_times(ranks: list[Rank], far: _Samples, tags: Sequence[str]) -> list[Rank]:
+    """A tag that acts only after many lab intervals goes first, since no ranking would show it."""
+    delays = dead_time.find(far.target, far.values.transpose(1, 0, 2), np.zeros(len(tags)))
+    delayed = {}
+    for tag in np.flatnonzero(delays).tolist():
+        lag = dead_time.LAGS.searchsorted(delays[tag] + dead_time.LEAD)
+        x, y = (rankdata(each, nan_policy="omit") for each in (far.values[:, lag, tag], far.target))
+        correlation, age = float(_standard(x) @ _standard(y)), float(far.ages[lag])
+        delayed[tags[tag]] = Rank(tags[tag], True, correlation, age, delays[tag] * far.interval)
+    first = sorted(delayed.values(), key=lambda rank: -abs(rank.correlation))
+    return [*first, *(rank for rank in ranks if rank.tag not in delayed)]
 
 
 def _rank(samples: _Samples, tags: Sequence[str]) -> list[Rank]:

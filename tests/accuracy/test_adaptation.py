@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from statistics import geometric_mean
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tests.plants import (
     ROWS_PER_LAB,
     error,
     mixer,
+    ratio,
     readings,
     replayed,
     with_tags,
@@ -58,10 +60,10 @@ def test_a_step_fires_the_detector_and_a_retrain_follows(seed, kind):
 # A large offset is left out: two labs confirm it and shift the level, whatever the detector does.
 @pytest.mark.parametrize("kind", ["small offset", "reversed gain"])
 def test_recovery_is_faster_than_without_the_detector(kind):
-    runs, recovery = [stepped(seed, kind) for seed in SEEDS], labs(STEP, STEP + 40)
+    runs, recovery = [stepped(seed, kind) for seed in range(6)], labs(STEP, STEP + 40)
     with_it = [error(driver, record, recovery) for driver, record in runs]
     without = [error(replayed(r, retrain_on_drift=False), r, recovery) for _, r in runs]
-    assert sum(with_it) < sum(without)
+    assert ratio(geometric_mean(with_it), geometric_mean(without)) < 0.85
 
 
 @pytest.mark.parametrize("kind", ["small offset", "large offset"])

@@ -11,16 +11,21 @@ from softsensor.demo.plant import Column
 from tests.plants import error, mixer, only_tags, replayed, with_results, with_tags
 
 
-@pytest.fixture(scope="module")
-def cost():
-    """The error after a change over the error before, as a geometric mean of two plants."""
-    records = [Column(0, lab_every=1800, lab_delay=900).record(4000), mixer(0, 130)]
+def costs(seeds):
+    """The error after a change over the error before, as a geometric mean of two kinds of plant."""
+    columns = (Column(seed, lab_every=1800, lab_delay=900).record(4000) for seed in seeds)
+    records = [*columns, *(mixer(seed, 130) for seed in seeds)]
 
     def total(records):
         return geometric_mean(error(replayed(each), each) / each.truth.var() for each in records)
 
     before = total(records)
     return lambda change: total(map(change, records)) / before
+
+
+@pytest.fixture(scope="module")
+def cost():
+    return costs(range(2))
 
 
 def test_new_units_for_the_inputs(cost):
@@ -48,7 +53,7 @@ def test_readings_sent_twenty_times_as_often(cost):
     assert 0.9 < cost(repeated) < 1.1
 
 
-def test_twenty_tags_of_noise_constants_and_duplicates(cost):
+def test_twenty_tags_of_noise_constants_and_duplicates():
     def cluttered(record):
         rng, rows = np.random.default_rng(0), len(record.time)
         junk = [
@@ -59,4 +64,4 @@ def test_twenty_tags_of_noise_constants_and_duplicates(cost):
         ]
         return with_tags(record, **{f"junk{i}": column for i, column in enumerate(junk)})
 
-    assert cost(cluttered) < 1.15
+    assert costs(range(5))(cluttered) < 1.15  # a single plant costs from −5% to 25%

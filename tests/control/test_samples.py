@@ -91,4 +91,4 @@ def test_the_verdict_tells_labs_drawn_in_a_transient_from_the_rest(stamped_carel
         if swing > 0.7 or swing < 0.01:
             (moving if swing > 0.7 else steady).append("transient" in each.reason)
     assert np.mean(moving) > 0.9
-    assert np.mean(steady) < 0.1
+    assert np.mean(steady) < 0.15

@@ -23,15 +23,19 @@ def gain(driver):
 
 
 def test_the_declared_sign_wins_over_a_history_that_points_the_other_way():
+    undeclared, declared = gain(replayed(RECORD)), gain(replayed(RECORD, control=control(min=0)))
+    print(f"undeclared {undeclared:.2f}, declared {declared:.2f}")
+    assert undeclared < 0 < declared
+
+
+def test_with_every_tag_the_declared_sign_gives_a_useful_gain():
     design = np.column_stack([RECORD.values, np.ones(len(RECORD.time))])
-    apparent = np.linalg.lstsq(design, RECORD.truth)[0][REFLUX]
-    undeclared, declared = gain(replayed(RECORD)), gain(replayed(RECORD, control=control(max=0)))
-    print(f"least squares {apparent:.2f}, undeclared {undeclared:.2f}, declared {declared:.2f}")
-    assert apparent > 0.2
-    assert declared < -0.2  # the truth is about −1.1
+    assert np.linalg.lstsq(design, RECORD.truth)[0][REFLUX] > 0.2
+    assert gain(replayed(RECORD, control=control(max=0))) < -0.2  # the truth is about −1.1
 
 
-@pytest.mark.parametrize("bounds", [{"max": 0}, {"min": -2, "max": -0.5}], ids=["sign", "range"])
+# The labs point to neither of these, so only the bounds can hold the gain there.
+@pytest.mark.parametrize("bounds", [{"max": -3}, {"min": 4, "max": 5}], ids=["limit", "range"])
 def test_the_bounds_hold_after_every_lab_and_retrain(bounds):
     driver = Driver(RECORD.tags, SENSOR, control=control(**bounds))
     ends = np.searchsorted(RECORD.time, [lab.reported_at for lab in RECORD.labs], "right")
@@ -52,8 +56,8 @@ def test_a_step_in_the_reflux_moves_the_published_estimate_within_the_bounds(lab
     for step in (0, 1):
         values = RECORD.values[: len(time)].copy()
         values[row:, REFLUX] += step
-        driver = replayed(replace(record, values=values), control=control(min=-2, max=-0.5))
+        driver = replayed(replace(record, values=values), control=control(min=-4, max=-3))
         estimates.append(driver.output.value[row:])
     response = estimates[1] - estimates[0]
     assert response[1:].max() <= 1e-6  # the step's first reading may wait, as a spike does
-    assert -2 - 1e-6 <= response[-1] <= -0.5 + 1e-6
+    assert -4 - 1e-6 <= response[-1] <= -3 + 1e-6

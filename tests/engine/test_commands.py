@@ -86,6 +86,10 @@ def test_a_recalibration_does_not_move_the_estimate(tank, declared_at, offset):
     driver.restart()
     output = tank.feed(driver, declared_at, 640, labs=[])
     assert np.abs(output.value - expected.value).max() < 0.1 * tank.truth.std()
+    assert driver.store.commands()[0].offset == pytest.approx(1.5, abs=0.01)
+    assert driver.examples[-1].bands[0, 0] == pytest.approx(
+        untouched.examples[-1].bands[0, 0], abs=0.01
+    )
     assert driver.view.tags[0].value == pytest.approx(tank.x[639, 0])
     assert driver.view.inputs[0].gain == pytest.approx(2 / 1.1, rel=0.15)
 

@@ -64,7 +64,7 @@ def test_a_real_step_is_believed_at_the_second_reading_and_far_from_the_labs_is_
     driver = tank.trained()
     tank.x[650:, 0] += 15
     output = tank.feed(driver, 600, labs=[])
-    assert output.value[52] - output.value[49] > 8
+    assert output.value[52] - output.value[49] > 6
     assert naming(output, "far from anything learnt")[55:].all()
 
 

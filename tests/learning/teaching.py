@@ -51,7 +51,7 @@ class Student:
 
     def study(self, examples):
         for lab in examples:
-            bands = self.model.narrow(lab.bands)[None]
+            bands = self.model.read(lab)
             before = self.model.predict(np.array([lab.time]), bands, np.array([lab.batch_start]))
             self.forecasts.append((before.value[0], before.low[0], before.high[0]))
             self.examples[lab.lab_index] = replace(lab, memo=before.memo[0])

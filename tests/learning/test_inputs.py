@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from softsensor.learning import LADDER
 from softsensor.learning.features import Features, Warp
-from softsensor.learning.inputs import DAY, Inputs, centre_and_spread, promise
+from softsensor.learning.inputs import DAY, Inputs, centre_and_spread, prior_weight
 from softsensor.learning.timescale import Timescale, narrow
 
 
@@ -86,11 +86,10 @@ def test_with_everything_missing_the_daily_cycle_goes_on():
     assert z[:, 0, 0] / inputs.scale + inputs.centre == pytest.approx([1, -1], abs=0.15)
 
 
-@pytest.mark.parametrize("whitening", [0, 0.4])
-def test_kept_features_are_unchanged_and_their_chain_rule_holds(whitening):
+def test_kept_features_are_unchanged_and_their_chain_rule_holds():
     rng, timescale = np.random.default_rng(0), Timescale(60, 5)
     z = rng.normal(size=(50, len(timescale.ages), 4)).astype(np.float32)
-    every = Features.fit(z, timescale.lags(), softness=3, differences=True, whitening=whitening)
+    every = Features.fit(z, timescale.lags(), softness=3, differences=True)
     chosen = np.array([33, 1, 7, 45])
     features = every.keep(chosen)
     assert features(z) == pytest.approx(every(z)[:, chosen], abs=1e-5)
@@ -116,6 +115,6 @@ def test_white_noise_starts_with_little_weight_and_a_constant_with_none():
     z = rng.normal(size=(200, 14, 3)).astype(np.float32)
     z[:, :, 0] += 3 * rng.normal(size=(200, 1))
     z[:, :, 2] = 0
-    slow, white, constant = promise(z)
+    slow, white, constant = prior_weight(z)
     assert (slow, constant) == (1, 0)
     assert 0 < white < 0.1

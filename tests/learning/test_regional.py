@@ -1,4 +1,4 @@
-"""The local model network, the gated experts and their offset, each on plain arrays."""
+"""The local model network and the gated experts, each on plain arrays."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from sklearn.linear_model import LinearRegression
 
 from softsensor.learning.experts import Experts
 from softsensor.learning.local_network import LocalNetwork
-from softsensor.learning.offset import Offset
 from softsensor.learning.retention import RETAINED, retain
 
 CENTRES = np.array([[-1.0], [0.0], [1.0]])
@@ -98,21 +97,6 @@ def test_experts_predict_the_same_in_new_coordinates():
     before = experts.predict(x)
     experts.rebase(x, new)
     assert experts.predict(new) == pytest.approx(before, abs=1e-3)
-
-
-def follow(residuals):
-    offset, guesses = Offset(), []
-    for time, residual in enumerate(residuals):
-        guesses.append(offset.predict(np.array([time]), np.zeros(1))[0])
-        offset.learn(time, 0, residual)
-    return np.array(guesses)
-
-
-def test_the_offset_follows_a_drift_and_ignores_noise():
-    noise = np.random.default_rng(0).normal(size=400)
-    drift = 3 * np.sin(np.arange(400) / 20)
-    assert np.mean(follow(noise)[50:] ** 2) < 0.05
-    assert np.mean((follow(drift + noise) - drift)[50:] ** 2) < 0.5
 
 
 def test_retention_keeps_the_newest_labs_and_a_region_left_long_ago():

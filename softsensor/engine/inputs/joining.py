@@ -21,15 +21,17 @@ class Joiner:
     def __init__(self, config: Sensor, columns: InputColumns, history: History) -> None:
         self._config, self._columns, self._history = config, columns, history
 
-    def read(self, reading: Reading, time: Array, ages: Array) -> Array:
-        """[time, band, input]"""
+    def read(self, reading: Reading, time: Array, ages: Array, late: Array | None = None) -> Array:
+        """[time, band, input]. Each input is taken `late` seconds beyond its configured delay."""
         columns, history, origin = self._columns, self._history, np.array([-np.inf])
         if self._config.batch_tag:
             origin = history.notes["batch_start"][history.row_at(time)]
-        if columns.plain:
+        if columns.plain and (late is None or not late.any()):
             return reading(time, ages, origin)
         bands = np.empty((len(time), len(ages), len(columns.names)))
-        for delay, group in columns.by_delay.items():
+        delays = columns.delays if late is None else columns.delays + late
+        for delay in set(delays.tolist()):
+            group = delays == delay
             bands[:, :, group] = reading(time - delay, ages, origin)[:, :, columns.picks[group]]
         return bands
 

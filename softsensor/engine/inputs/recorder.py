@@ -277,9 +277,9 @@ class Recorder:
         scan = self._monitor.scan(at, np.full((1, len(self._columns.tags)), np.nan))
         return Rows(at, self.notes(at)["running"], scan.codes)
 
-    def bands(self, time: Array, ages: Array) -> Array:
+    def bands(self, time: Array, ages: Array, late: Array | None = None) -> Array:
         """[time, band, input] as the model takes it, for times from the history's start on."""
-        bands = self._joiner.read(self._history.bands, time, ages)
+        bands = self._joiner.read(self._history.bands, time, ages, late)
         if time[-1] > self.end and (codes := self.probe(time[-1]).codes) is not None:
             bands[-1, :, [codes[0, tags].any() for tags in self._columns.sources]] = np.nan
         return bands

@@ -27,6 +27,8 @@ CONFIRMS = 2.0  # the next lab confirms a step if it is this far off too
 SLIP = 0.28  # of a decade: how near to a power of ten times the estimate a slipped lab is
 FIRST_LABS = 8  # are compared with each other; from half as many on, the model judges too
 RECENT = 20  # labs that show whether results are rounded
+REMEMBERED = 500  # labs that show the plant's range
+PLAUSIBLE = 2.0  # ranges beyond that range, within which a held lab may be a real step
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,12 @@ class Case:
     remarks: tuple[str, ...] = ()  # for its verdict
     turnaround: float = -math.inf  # the last one before its sample time
     surprise: float = 0.0  # how far it is above the model, in standard deviations
+    slipped: bool = False  # it would fit with its decimal point moved
 
     @property
     def estimate(self) -> float:
         """At its sample time; NaN if there was none."""
         return float(self.example.memo[0])
-
-    @property
-    def slipped(self) -> bool:
-        return _slipped(self.example.value, self.estimate)
 
 
 class Ruling(NamedTuple):
@@ -61,7 +60,7 @@ class Screen:
     """Takes one sensor's labs in the order of learning, and rules on each."""
 
     def __init__(self, recent: Sequence[LabRecord], labs: int, lab_index: int) -> None:
-        self._recent = deque(recent, maxlen=RECENT)
+        self._recent = deque(recent, maxlen=REMEMBERED)
         self._labs, self._lab_index = labs, lab_index
         self._newest = max((record.sampled_at for record in recent), default=math.inf)
         self._first: list[Case] = []
@@ -74,12 +73,31 @@ class Screen:
         return len(self._held) > 1 or any(not case.slipped for case in self._held)
 
     @property
+    def possible_step(self) -> Example | None:
+        """The newest held lab, unless it is absurd or a slipped decimal point explains it."""
+        if not self.in_doubt:
+            return None
+        (low, high), example = self._range(), self._held[-1].example
+        return (
+            example
+            if abs(example.value - (low + high) / 2) <= (0.5 + PLAUSIBLE) * (high - low)
+            else None
+        )
+
+    def _range(self, trim: float = 0.0) -> tuple[float, float]:
+        """Of the learnt labs, without this share at each end."""
+        values = sorted(record.lab.value or 0.0 for record in self._recent) or [0.0]
+        return values[int(trim * len(values))], values[-1 - int(trim * len(values))]
+
+    @property
     def rejects_many(self) -> bool:
         return sum(self._refuted) >= 3
 
     def judge(self, case: Case) -> Iterator[Ruling]:
         """Rules on this lab, and on those that were held for it."""
-        held, record = self._held, case.record
+        held, record, (low, high) = self._held, case.record, self._range(0.05)
+        if not low <= case.example.value <= high:  # an everyday value is no slip
+            case = replace(case, slipped=_slipped(case.example.value, case.estimate))
         # A result that is a few of its last digits off is rounded, and no surprise.
         rounded = abs(case.example.value - case.estimate) < 3 * resolution(self._recent)
         wild = not rounded and abs(case.surprise) > (WILD_IF_SLIPPED if case.slipped else WILD)

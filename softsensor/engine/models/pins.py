@@ -21,7 +21,7 @@ from softsensor.engine.models.snapshots import KEPT, Snapshots
 from softsensor.engine.step import Fitted, Retrain
 from softsensor.events import Command, LabRecord, UsageError
 from softsensor.learning import Model, fit, retrain_due
-from softsensor.learning.blend import NORMAL_90
+from softsensor.learning.interval import NORMAL_90
 from softsensor.learning.types import Array, Example, Forecast, Job, Snapshot, Spec, Summary
 from softsensor.store import Store
 from softsensor.store.labs import MOST_FITTED
@@ -40,6 +40,7 @@ class PinnedModel:
 
     def __init__(self, pin: Pin, model: Model, limit: float | None) -> None:
         self.version, self.labs, self.ages = pin.version, len(pin.labs), model.ages
+        self.delays = model.delays
         self.summary = model.summary()
         self.revision, self.offset, self.at_limit = 0, 0.0, False
         self._model, self._time, self._limit = model, pin.time, limit
@@ -67,7 +68,7 @@ class PinnedModel:
         limit, squares = self._limit or 0.0, []
         self.revision, self.offset, self.at_limit = self.revision + 1, start, False
         for example in examples:
-            estimate = self._model.forecast(replace(example, time=self._time, batch_start=-np.inf))
+            estimate = self._model.predict(np.array([self._time]), self._model.read(example))
             error = example.value - float(estimate.value[0]) - self.offset
             wanted = self.offset + GAIN * error
             self.offset = min(max(wanted, -limit), limit)
@@ -168,7 +169,7 @@ class Pins:
 
         def prepare() -> Callable[[], Snapshot]:
             labs = examples([self._store.lab(serial) for serial in pin.labs[-MOST_FITTED:]])
-            labs = [replace(e, lab_index=n, memo=e.memo * np.nan) for n, e in enumerate(labs, 1)]
+            labs = [replace(e, lab_index=n) for n, e in enumerate(labs, 1)]
             return partial(fit, Job(self._spec, None, labs))
 
         def finish(fitted: Fitted) -> None:

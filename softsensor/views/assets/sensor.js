@@ -37,12 +37,13 @@ function inputsTable(view, live) {
     faulty({ name }) ? badge("bad", tags.get(name).health) : number(tags.get(name)?.value, 4);
   // The gain and delay of an input that hardly matters are mostly noise.
   const muted = (row, text) => (row.importance < 0.01 ? el("span.faint", text) : text);
+  const deadTime = (row) => row.dead_time > 0 && note(`dead time ${duration(row.dead_time)}`);
   const columns = [
     ["Input", (row) => row.name, "name"],
     live && ["Now", reading, "number"],
     ["Importance", (row) => share(row) || NONE, "wide"],
     ["Gain", (row) => muted(row, signed(number(row.gain))), "number"],
-    ["Delay", (row) => muted(row, duration(row.delay)), "number"],
+    ["Delay", (row) => [muted(row, duration(row.delay)), deadTime(row)], "number"],
   ];
   return table(columns.filter(Boolean), rows, "No inputs.");
 }

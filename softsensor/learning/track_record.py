@@ -1,0 +1,137 @@
+"""How each member has done on this plant, in the form in which the gate reads it.
+
+Only forecasts made before a lab was known count, so the errors are those at the true lab delay.
+Everything that the gate is shown is a ratio, and is the same if the target's sign is turned over.
+So one gate serves every plant, whatever its units.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from softsensor.learning.opinions import MEMBERS, Opinions, consensus, members_of
+from softsensor.learning.types import Array
+
+MEMORIES = np.array([0.75, 0.95, 0.995])  # what is kept with each lab: about 4, 20 and 200 labs
+PRIOR = np.array([0.25, 0.2, 0.1, 0.2, 0.05, 0.05, 0.05, 0.05, 0.05])  # the members' weights
+PRIOR_LABS = 8
+_K, _M = len(MEMORIES), len(MEMBERS)
+
+
+def _zeros(*shape: int) -> Callable[[], Array]:
+    return lambda: np.zeros(shape)
+
+
+@dataclass
+class TrackRecord:
+    """Fading sums. The consensus misses a lab by e, and a member differs from it by d."""
+
+    labs: Array = field(default_factory=_zeros(_K))  # Σ 1
+    squares: Array = field(default_factory=_zeros(_K))  # Σ e²
+    # Σ of log|e|/s, log|e|/sd, and the tamed e, e³ and e·e₋₁
+    shape: Array = field(default_factory=_zeros(_K, 5))
+    gains: Array = field(default_factory=_zeros(_K, _M))  # Σ e·d
+    spreads: Array = field(default_factory=_zeros(_K, _M))  # Σ d²
+    wins: Array = field(default_factory=_zeros(_K, _M))  # Σ log(|e − d| / |e|): no one lab sways it
+    products: Array = field(default_factory=_zeros(_M, _M))  # Σ (e − d)·(e − d)ᵀ, tamed
+    errors: Array = field(default_factory=_zeros(3))  # the newest first
+    level: Array = field(default_factory=_zeros(3))  # the labs' count, mean and variance
+
+    def learn(self, y: float, memo: Array) -> None:
+        count, mean, variance = self.level
+        count = MEMORIES[-1] * count + 1
+        variance += ((y - mean) ** 2 * (1 - 1 / count) - variance) / count
+        self.level = np.array([count, mean + (y - mean) / count, variance])
+        for cached in ("_standing", "best_weights"):
+            vars(self).pop(cached, None)
+        members, sd = members_of(memo), memo[2]
+        if not (np.isfinite(members).all() and sd > 0):
+            return
+        e, d, s = y - consensus(members), members - consensus(members), float(self.scale(sd))
+        floor, (z, before) = 0.2 * s, np.tanh(np.array([e, self.errors[0]]) / (2 * s))
+        sizes = np.log((abs(e) + floor) / np.array([s, sd]))
+        kept = MEMORIES[:, None]
+        self.labs = MEMORIES * self.labs + 1
+        self.squares = MEMORIES * self.squares + e**2
+        self.shape = kept * self.shape + [*sizes, z, z**3, z * before]
+        self.gains, self.spreads = kept * self.gains + e * d, kept * self.spreads + d**2
+        self.wins = kept * self.wins + np.log((np.abs(e - d) + floor) / (abs(e) + floor))
+        misses = (e - d) / np.sqrt(s**2 + np.mean((e - d) ** 2) / 8)
+        self.products = MEMORIES[-1] * self.products + np.outer(misses, misses)
+        self.errors = np.append(e, self.errors[:-1])
+
+    def loss(self, member: str) -> float:
+        """A member's squared error over the consensus's, in the long run; 1 at first."""
+        place, squares = MEMBERS.index(member), self.squares[-1] + 1e-300
+        return float(1 + (self.spreads[-1, place] - 2 * self.gains[-1, place]) / squares)
+
+    def errors_per_sd(self) -> float:
+        """The usual ratio of the scale to the flexible model's own sd."""
+        return float(np.exp((self.shape[1, 1] - self.shape[1, 0]) / (self.labs[1] + 1)))
+
+    def scale(self, sd: Array) -> Array:
+        """s: the recent errors' root mean square, which starts at the model's own sd."""
+        start = 2 * MEMORIES[1] ** self.labs[-1] + 1e-3
+        scale: Array = np.sqrt((self.squares[1] + start * sd**2) / (self.labs[1] + start))
+        return scale
+
+    @cached_property
+    def best_weights(self) -> Array:
+        """The fixed w ≥ 0 with Σw = 1 that minimises wᵀ·products·w + PRIOR_LABS·|w − PRIOR|²."""
+        # Given that Σw = 1, the prior's term is wᵀ·(1 − PRIOR·1ᵀ − 1·PRIORᵀ)·w plus a constant.
+        cost = self.products + PRIOR_LABS * (np.eye(len(PRIOR)) - PRIOR - PRIOR[:, None] + 2)
+        used = np.ones(len(PRIOR), bool)
+        while (free := np.linalg.solve(cost[np.ix_(used, used)], np.ones(used.sum()))).min() < 0:
+            used[np.flatnonzero(used)[free.argmin()]] = False  # w ∝ cost⁻¹·1 over those used
+        weights = np.zeros(len(PRIOR))
+        weights[used] = free / free.sum()
+        return weights
+
+    @cached_property
+    def _standing(self) -> tuple[Array, Array, Array]:
+        """What changes only with a lab: [member, feature], and the plant's unsigned and signed."""
+        usual = self.squares[1] / max(self.labs[1], 1) + 1e-300
+        squares, labs = self.squares[:, None] + usual, self.labs[:, None] + 2
+        losses = np.log(np.maximum(1 + (self.spreads - 2 * self.gains) / squares, 1e-3))
+        slopes = np.arcsinh(2 * self.gains / (self.spreads + usual))  # of e on d
+        wins, best = np.arcsinh(5 * self.wins / labs), np.log(self.best_weights + 0.01) + 2
+        members = np.vstack([np.arcsinh(3 * losses), slopes, wins, best])
+        shape = self.shape / labs
+        trends = np.log(squares / (labs - 1) / usual)[::2, 0]
+        even = [np.log1p(self.labs[-1]) - 4, *trends, *shape[:, :2].ravel(), *4 * shape[:, 4]]
+        return members.T, np.array(even), 4 * shape[:, 2:4].ravel()
+
+    def features(self, opinions: Opinions) -> tuple[Array, Array]:
+        """[row, member, feature], and each row's scale."""
+        members, sd, novelty, doubt, age = opinions
+        (standing, even, odd), (_, mean, variance) = self._standing, self.level
+        s, middle = self.scale(sd), consensus(members)
+        spread = np.sqrt(variance + 0.01 * s**2)
+        apart = np.arcsinh(
+            np.column_stack([members - middle[:, None], np.tile(self.errors, (len(s), 1))])
+            / s[:, None]
+        )
+        signed = np.column_stack(
+            [apart, np.arcsinh((middle - mean) / spread), np.tile(odd, (len(s), 1))]
+        )
+        own = apart[:, : len(MEMBERS), None]
+        circumstances = [
+            np.log(sd / s),
+            np.log(s / spread),
+            np.arcsinh(novelty),
+            np.arcsinh(3 * doubt),
+        ]
+        shared = np.column_stack(
+            [*circumstances, np.log(age + 0.1).clip(max=3), np.abs(signed[:, : len(MEMBERS) + 4])]
+        )
+        parts = [
+            np.abs(own),
+            np.tanh(4 * own) * signed[:, None],  # positive where it points this member's way
+            standing[None],
+            shared[:, None],
+            even[None, None],
+        ]
+        shape = len(s), len(MEMBERS)
+        return np.concatenate([np.broadcast_to(p, (*shape, p.shape[2])) for p in parts], 2), s

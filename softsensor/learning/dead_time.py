@@ -19,7 +19,8 @@ LAGS = np.arange(0, 32, 0.25)  # in lab intervals
 SHORT = 3.5  # lab intervals within which the filters see well enough
 FOUND = 4.6  # standard errors of correlation that show a dead time
 KEPT = 3.6  # the same, for one that has been found before
-SHARED = 2.5  # the same, for one that another input is known to have
+SHARED = 1.6  # the same, above chance, for one that another input is known to have
+ENDED = 6.0  # log-likelihood by which the newest labs deny a dead time that older ones show
 FEWEST, SEARCHED = 24, 300  # labs: the newest are searched
 LEAD = 0.5  # lab intervals by which the delay is cut, so that the filters see its onset
 
@@ -82,35 +83,61 @@ def find(y: Array, lagged: Array, known: Array) -> Array:
     delays, long = 0 * known, (LAGS >= SHORT)[:, None]
     if len(y) < FEWEST:
         return delays
-    scores = _significance(y, lagged)
+    dy = _tamed((y[2:] - y[:-2])[None, :, None])[0, :, 0]
+    dx = _tamed(lagged[:, 2:] - lagged[:, :-2])
+    rest = _unexplained(dy, dx, lagged[0])
+    scores = np.vstack(
+        [_significance(dy[:, None], dx[LAGS < SHORT]), _significance(rest, dx[LAGS >= SHORT])]
+    )
     # An input that also acts at once keeps its place.
     free = (scores * long).max(axis=0) > 1.2 * (scores * ~long).max(axis=0)
     bar = np.where((known > 0) & (np.abs(LAGS[:, None] - LEAD - known) < 1), KEPT, FOUND)
+    chance = np.sqrt(2 * np.log(len(known)))  # the best score among so many useless inputs
     while (candidates := scores * (long & free & (scores > bar))).any():
         lag, best = np.unravel_index(candidates.argmax(), scores.shape)
+        if since := _ended(rest[:, best], dx[lag, :, best]):
+            return find(y[since:], lagged[:, since:], 0 * known)
         there = scores[np.abs(LAGS - LAGS[lag]) <= 0.5].max(axis=0)
-        sharing = free & (there > np.maximum(SHARED, 0.8 * scores.max(axis=0)))
+        sharing = free & (there > np.maximum(chance + SHARED, 0.8 * scores.max(axis=0)))
+        sharing[best] = True
         delay = LAGS[lag] - LEAD
         delays[sharing] = known[best] if abs(known[best] - delay) <= 0.5 else delay
         free &= ~sharing
     return delays
 
 
-def _significance(y: Array, lagged: Array) -> Array:
-    """[lag, input]: the correlation of changes over two labs, in standard errors."""
-    dy = _tamed((y[2:] - y[:-2])[None, :, None])[0, :, 0]
-    dx, count = _tamed(lagged[:, 2:] - lagged[:, :-2]), len(dy)
+def _unexplained(dy: Array, dx: Array, present: Array) -> Array:
+    """[lab, input]: `dy` without all inputs' lines at short lags, and without this one's curve."""
     short = np.hstack(list(dx[np.isin(LAGS, [0, 0.5, 1, 2, 3])]))
     gram = short @ short.T
-    rest = dy - gram @ np.linalg.solve(gram + short.shape[1] * np.eye(count), dy)  # by ridge
-    rest /= rest.std() + 1e-9
-    scores = np.abs(np.where((LAGS < SHORT)[:, None], dy @ dx, rest @ dx))
+    rest = dy - gram @ np.linalg.solve(gram + short.shape[1] * np.eye(len(dy)), dy)  # by ridge
+    place = np.nan_to_num((present[:, None] > present).mean(axis=1))  # by rank, from 0 to 1
+    curves = np.cos(np.pi * place.T[..., None] * np.arange(1, min(len(dy) // 12, 8) + 1))
+    basis = curves[:, 2:] - curves[:, :-2]  # [input, lab, curve]
+    rests = rest[:, None] - (basis @ (np.linalg.pinv(basis) @ rest[:, None]))[..., 0].T
+    scaled: Array = rests / (rests.std(axis=0) + 1e-9)
+    return scaled
+
+
+def _significance(dy: Array, dx: Array) -> Array:
+    """[lag, input]: the correlation of `dy` [lab, input] with `dx`, in standard errors."""
+    products, count = dy * dx, len(dy)
     # Neighbouring changes are alike, so by Bartlett: var(Σ a·b) = n·(1 + 2·Σ ρ_a(k)·ρ_b(k))
     alike = sum(
-        (rest[k:] @ rest[:-k]) * np.sum(dx[0, k:] * dx[0, :-k], axis=0) for k in range(1, 8)
+        np.sum(dy[k:] * dy[:-k], axis=0) * np.sum(dx[0, k:] * dx[0, :-k], axis=0)
+        for k in range(1, 8)
     )
-    significance: Array = scores / np.sqrt(count * np.maximum(1 + 2 * alike / count**2, 1))
+    variance = count * np.maximum(1 + 2 * alike / count**2, 1)
+    lumpy = np.sum(products**2, axis=1) / 2.5  # a few steps that coincide prove nothing
+    significance: Array = np.abs(products.sum(axis=1)) / np.sqrt(np.maximum(variance, lumpy))
     return significance
+
+
+def _ended(dy: Array, dx: Array) -> int:
+    """The lab from which `dy` no longer follows `dx`, or 0."""
+    expected = dx * np.mean((dx * dy)[: 2 * len(dy) // 3])
+    against = np.cumsum((((dy - expected) ** 2 - dy**2) / 2)[::-1])[::-1]
+    return int(against.argmax()) if against.max() > ENDED else 0
 
 
 def _tamed(changes: Array) -> Array:

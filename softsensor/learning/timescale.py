@@ -74,3 +74,9 @@ def narrow(bands: Array, ages: Array, delay: Array | None = None) -> Array:
     total = widths @ known.astype(float)
     merged: Array = widths @ np.where(known, bands, 0.0) / np.where(total > 0, total, np.nan)
     return merged
+
+
+def lab_interval(time: Array) -> float:
+    """The usual seconds between two or more distinct times. Repeats of a sample do not count."""
+    gaps = np.diff(np.unique(time))
+    return float(np.median(gaps[gaps > np.quantile(gaps, 0.9, method="lower") / 15]))

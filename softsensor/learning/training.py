@@ -20,7 +20,7 @@ from softsensor.learning.process import Process, Uncertainty, whiten
 from softsensor.learning.regional import ChangeNetwork, LevelExperts, Means
 from softsensor.learning.response import Response
 from softsensor.learning.retention import retain
-from softsensor.learning.timescale import Timescale
+from softsensor.learning.timescale import Timescale, lab_interval
 from softsensor.learning.types import Array, Example, Job, Snapshot, Spec
 
 FORMAT = 3  # of a snapshot's arrays
@@ -107,8 +107,8 @@ def _train(
     judgement: Judgement,
     breaks: Breaks,
 ) -> Ensemble:
-    gaps = np.diff(np.unique([example.time for example in examples[-200:]]))
-    interval = float(np.median(gaps)) if len(gaps) else 3600.0
+    time = np.array([example.time for example in examples[-200:]])
+    interval = lab_interval(time) if np.ptp(time) else 3600.0
     period = np.nan_to_num(np.median([example.period for example in examples[-200:]]), posinf=0)
     timescale = Timescale.choose(float(period), interval)
     if parent and parent.frame.timescale.suits(timescale):

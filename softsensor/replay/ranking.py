@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from softsensor.events import Block, Lab
 from softsensor.learning import dead_time
+from softsensor.learning.timescale import lab_interval
 from softsensor.learning.types import Array
 
 MAX_LABS = 1000
@@ -32,7 +33,7 @@ class _Samples:
         results = {lab.sampled_at: lab.value for lab in labs if lab.value is not None}
         time, value = np.array(sorted(results.items()), float).reshape(-1, 2).T
         keep = slice(-newest, None) if newest else slice(None, None, -(-len(time) // MAX_LABS) or 1)
-        self.interval = float(np.median(np.diff(time))) if len(time) > 1 else 0.0
+        self.interval = lab_interval(time) if len(time) > 1 else 0.0
         self.ages, self.target = ages * self.interval, value[keep]
         self._when = time[keep, None] - self.ages
         self.values = np.full((*self._when.shape, width), np.nan, np.float32)  # [lab, age, tag]

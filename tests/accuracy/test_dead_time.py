@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from benchmarks.processes import lag, wander
 from softsensor.config import load
@@ -69,3 +70,51 @@ def test_init_finds_it_too(tmp_path, monkeypatch):
     assert {tag: each.delay / INTERVAL for tag, each in settings.items()} == pytest.approx(
         {"feed": 24.5, "outlet": 0}, abs=0.6
     )
+
+
+def searched(x, y):
+    """Dead times in lab intervals, from inputs and lab values at four rows a lab."""
+    at = np.arange(len(dead_time.LAGS), len(y), 4)
+    lagged = x[at - np.arange(len(dead_time.LAGS))[:, None]]
+    return dead_time.find(y[at], lagged, np.zeros(x.shape[1]))
+
+
+def wandering(seed, inputs=3):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([wander(rng, 900, 8) for _ in range(inputs)])
+    return x, 0.1 * rng.normal(size=900)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curved_effect_of_a_cycle_is_no_dead_time(seed):
+    x, noise = wandering(seed)
+    x[:, 0] = np.arange(900) % 68 / 68 + 0.01 * x[:, 0]
+    assert not searched(x, 3 * np.sin(np.pi * x[:, 0]) ** 4 + noise).any()
+
+
+@pytest.mark.parametrize(("later", "found"), [(0, 0), (20, 19.5)])
+def test_a_dead_time_that_changes_is_followed(later, found):
+    x, noise = wandering(0)
+    y = np.where(np.arange(900) < 600, np.roll(x[:, 0], 48), np.roll(x[:, 0], 4 * later))
+    assert searched(x, y + noise) == pytest.approx([found, 0, 0], abs=0.5)
+
+
+def test_unrelated_inputs_seldom_share_a_dead_time():
+    plants = (wandering(seed, inputs=30) for seed in range(6))
+    found = np.array([searched(x, np.roll(x[:, 0], 48) + noise) for x, noise in plants])
+    assert found[:, 0].all()
+    assert np.count_nonzero(found[:, 1:]) <= 1
+
+
+def test_rare_steps_that_coincide_are_no_dead_time():
+    for seed in range(20):
+        steps = np.cumsum(np.random.default_rng(seed).random((900, 10)) < 0.004, axis=0)
+        assert not searched(steps[:, 1:].astype(float), steps[:, 0].astype(float)).any()
+
+
+def test_repeats_of_each_sample_do_not_shorten_the_search():
+    record = pipeline(12, 1, labs=120)
+    again = [structs.replace(lab, sampled_at=lab.sampled_at + 30) for lab in record.labs]
+    labs = sorted(record.labs + again, key=lambda lab: lab.sampled_at)
+    feed = replayed(replace(record, labs=labs)).view.inputs[0]
+    assert feed.delay / INTERVAL == pytest.approx(12, abs=1)

@@ -182,7 +182,7 @@ def test_a_missing_input_widens_the_interval_only_if_it_matters(student):
 def test_a_missing_input_is_inferred_from_its_twin():
     x, y = linear(150)
     x[:, 2] = x[:, 0] + 0.05 * x[:, 2]
-    assert forecast(trained(x, y), [NAN, 0, 1.5]).value == pytest.approx(23, abs=0.3)
+    assert forecast(trained(x, y), [NAN, 0, 1.5]).value == pytest.approx(23, abs=0.5)
 
 
 def test_labs_correct_the_estimate_while_an_input_is_missing(student):

@@ -1,6 +1,6 @@
-"""What wrong labs, spikes and a failed input cost, through `softsensor replay`.
+"""What the quality flag is worth, and what wrong labs, spikes and a failed input cost.
 
-python -m benchmarks.faults FOLDER [--seeds 3]
+python -m benchmarks.faults FOLDER [--seeds 3] [--quality]
 
 FOLDER holds the public tasks; see docs/accuracy.md.
 """
@@ -18,7 +18,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from benchmarks import public
+from benchmarks import public, quality
 from benchmarks.plants import SENSOR, Plant
 from tests.driving import Driver
 
@@ -27,7 +27,8 @@ UNGUARDED = """
 import math, softsensor.cli
 import softsensor.engine.inputs.health as h, softsensor.engine.labs.screening as s
 s.WILD = s.WILD_IF_SLIPPED = h.UNUSUAL = math.inf
-s._outliers = lambda values: []
+s.early_outliers = lambda values, far: []
+s.Results.is_unheard_of = lambda *_: False
 h.TagStatistics.flat_limit = lambda tags: tags.low * 0 + math.inf
 softsensor.cli.main()
 """
@@ -117,7 +118,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--quality", action="store_true", help="measure only the quality flag")
     options = parser.parse_args()
+    quality.report(options.folder)
+    if options.quality:
+        return
     with ThreadPoolExecutor(2) as pool:
         tasks = list(
             pool.map(lambda plant: measure(plant, options.seeds), public.tasks(options.folder))

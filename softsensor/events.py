@@ -133,7 +133,7 @@ class LabRecord(Struct):
         return self.sampled_at if start is None else start, self.sampled_at
 
 
-Declaration = Literal["recalibration", "rename", "turnaround", "exclude"]
+Declaration = Literal["recalibration", "rename", "turnaround", "exclude", "maintenance"]
 Action = Literal["freeze", "resume", "retrain", "rollback", "approve", "undo", Declaration]
 
 
@@ -146,8 +146,8 @@ class Command(Struct, frozen=True, omit_defaults=True):
     note: str = ""
     version: int | None = None  # rollback: None is the one before the present
     at: float | None = None  # recalibration, turnaround, exclude (its start): None is now
-    until: float | None = None  # exclude
-    tag: str | None = None  # recalibration, rename
+    until: float | None = None  # exclude; maintenance, where it is seconds if `at` is None
+    tag: str | None = None  # recalibration, rename, maintenance
     new_tag: str | None = None  # rename
     gain: float = 1.0  # recalibration: new reading = gain · old reading + offset
     offset: float | None = None  # None is measured from the jump at `at`; freeze: the offset kept

@@ -9,7 +9,17 @@ from msgspec import Struct
 
 from softsensor.events import Quality
 
-Health = Literal["ok", "missing", "stale", "bad_quality", "out_of_range", "frozen", "spike"]
+Health = Literal[
+    "ok",
+    "missing",
+    "stale",
+    "bad_quality",
+    "out_of_range",
+    "frozen",
+    "spike",
+    "disagrees",
+    "maintenance",
+]
 
 
 class Latest(Struct):
@@ -65,6 +75,7 @@ class SensorView(Struct):
     running: bool
     labs_learned: int
     labs_held: int
+    labs_refused: int  # of the newest ten: held, rejected, or set aside for a fault of theirs
     labs_without_inputs: int  # learnt labs that correct the level only
     verdicts: dict[str, int]  # stored labs by their present verdict
     last_lab: float | None

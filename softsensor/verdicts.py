@@ -43,7 +43,11 @@ class Cause(StrEnum):
     NOT_DUE = auto()
     REBUILDING = auto()
     FAR_OFF = auto()
+    CODE = auto()
+    REPEATED = auto()
     ORDINARY = auto()
+    AFTER_TURNAROUND = auto()
+    NEW_LEVEL = auto()
     CONFIRMED_BY_NEXT = auto()
     CONFIRMED_BY_OPERATOR = auto()
     UNCONFIRMED = auto()
@@ -52,6 +56,7 @@ class Cause(StrEnum):
     NOT_A_NUMBER = auto()
     FUTURE_STAMP = auto()
     REVERSED_PERIOD = auto()
+    OUT_OF_LIMITS = auto()
     NO_HISTORY = auto()
     PLANT_DOWN = auto()
     NO_FLOW = auto()
@@ -68,11 +73,16 @@ class Cause(StrEnum):
         return _MEANINGS[self][1].format(detail)
 
 
+_CONFIRM = ". If it is right, enter it again with `lab correct`"
 _MEANINGS = {
     Cause.NOT_DUE: (Verdict.WAITING, "counts from {}"),
     Cause.REBUILDING: (Verdict.WAITING, "the model is being rebuilt"),
     Cause.FAR_OFF: (Verdict.HELD, "{}; waiting for the next lab"),
+    Cause.CODE: (Verdict.HELD, f"probably a code for no result{_CONFIRM}"),
+    Cause.REPEATED: (Verdict.HELD, f"the same as the lab before, to the last digit{_CONFIRM}"),
     Cause.ORDINARY: (Verdict.LEARNED, ""),
+    Cause.AFTER_TURNAROUND: (Verdict.LEARNED, "the first after a turnaround"),
+    Cause.NEW_LEVEL: (Verdict.LEARNED, f"far outside the plant's range; check its unit{_CONFIRM}"),
     Cause.CONFIRMED_BY_NEXT: (Verdict.LEARNED, "confirmed by the next lab"),
     Cause.CONFIRMED_BY_OPERATOR: (Verdict.LEARNED, "confirmed by an operator"),
     Cause.UNCONFIRMED: (Verdict.REJECTED, "the next lab did not confirm it"),
@@ -81,10 +91,11 @@ _MEANINGS = {
     Cause.NOT_A_NUMBER: (Verdict.SET_ASIDE, "its value is not a usable number"),
     Cause.FUTURE_STAMP: (Verdict.SET_ASIDE, "future stamp: it came before its sample time"),
     Cause.REVERSED_PERIOD: (Verdict.SET_ASIDE, "sampled_from is after sampled_at"),
+    Cause.OUT_OF_LIMITS: (Verdict.SET_ASIDE, "outside the sensor's limits"),
     Cause.NO_HISTORY: (Verdict.SET_ASIDE, "no history: the readings begin at {}"),
     Cause.PLANT_DOWN: (
         Verdict.SET_ASIDE,
-        "plant down: the running condition did not hold at the sample time",
+        "plant down: it was not running at the sample time",
     ),
     Cause.NO_FLOW: (Verdict.SET_ASIDE, "there was no flow while it was collected"),
     Cause.EXCLUDED: (Verdict.SET_ASIDE, "excluded: in the period {}"),
@@ -92,3 +103,6 @@ _MEANINGS = {
     Cause.WITHDRAWAL: (Verdict.SUPERSEDED, "a withdrawal, which has been carried out"),
     Cause.TAKEN_BACK: (Verdict.WITHDRAWN, ""),
 }
+
+# The causes that the screen gives to labs which say that something is wrong at the laboratory.
+SUSPECT = (Cause.CODE, Cause.REPEATED, Cause.OUT_OF_LIMITS, Cause.NEW_LEVEL)

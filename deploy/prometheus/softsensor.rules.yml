@@ -33,6 +33,14 @@ groups:
           summary: "Labs for {{ $labels.sensor }} are long overdue."
           action: Take a sample. If results are being sent, run `softsensor check --connect`.
 
+      - alert: SoftsensorLabsRefused
+        expr: softsensor_labs_refused >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Labs for {{ $labels.sensor }} keep being held or set aside."
+          action: Run `softsensor lab list` for the reasons. Mend the results, or confirm them.
+
       - alert: SoftsensorWorseThanLastLab
         expr: softsensor_worse_than_last_lab == 1
         for: 30m

@@ -18,8 +18,11 @@ from softsensor.cli.daemon_client import (
     when,
 )
 from softsensor.config import Config
+from softsensor.config.values import Duration
 from softsensor.daemon import control
-from softsensor.events import Command
+from softsensor.events import Command, UsageError
+
+LONGEST_MAINTENANCE = 366 * 86400
 
 
 @click.group()
@@ -64,6 +67,23 @@ def exclude(config: Config, start: str, until: str, **given: Any) -> None:
     order("exclude", config, at=moment(config, start), until=moment(config, until), **given)
 
 
+@declare.command()
+@ordering
+@click.option("--tag", required=True, help="The transmitter's tag.")
+@click.option("--for", "length", metavar="DURATION", required=True, help="As in 4h or 90m.")
+def maintenance(length: str, **given: Any) -> None:
+    """Do without a transmitter from now on. `declare undo` ends that early."""
+    try:
+        seconds = Duration.parse(length)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if not 0 < seconds <= LONGEST_MAINTENANCE:
+        raise UsageError(
+            "maintenance may last up to a year; for longer, take the tag out of `inputs`"
+        )
+    order("maintenance", until=float(seconds), **given)
+
+
 @declare.command("list")
 @config_argument
 @any_sensor
@@ -97,6 +117,8 @@ def _terms(config: Config, declaration: Command) -> str:
             return f"from {at}, {tag} reads {declaration.gain:g} times, {declaration.offset:+g}"
         case "rename":
             return f"{tag} to {declaration.new_tag}"
+        case "maintenance":
+            return f"{tag}, {at} to {when(config, declaration.until)}"
         case "exclude":
             return f"{at} to {when(config, declaration.until)}"
     return at

@@ -39,6 +39,7 @@ class DraftSensor:
     remark: str
     inputs: list[DraftInput] = field(default_factory=list)
     unit: str = ""
+    running: str = ""
 
 
 def config_text(settings: Mapping[str, object], sensors: list[DraftSensor]) -> str:
@@ -61,6 +62,8 @@ def _sensor(sensor: DraftSensor) -> Iterator[str]:
     yield f"  {_scalar(sensor.name)}:"
     if sensor.unit:
         yield f"    unit: {_scalar(sensor.unit)}"
+    if sensor.running:
+        yield f"    running: {_scalar(sensor.running)}  # from the history's shutdowns"
     yield f"    # {sensor.remark}"
     yield "    inputs:"
     mapping = any(each.delay for each in sensor.inputs)

@@ -42,7 +42,7 @@ class Commands:
 
     def concerns(self, command: Command) -> bool:
         """Whether a command that names no sensor is meant for this one."""
-        if command.action in ("recalibration", "rename"):
+        if command.action in ("recalibration", "rename", "maintenance"):
             return not {command.tag, command.new_tag}.isdisjoint(self._config.tags)
         if command.action == "undo":
             return any(each.id == command.undoes for each in self._book.declared())
@@ -167,8 +167,17 @@ class Commands:
 
     def _turnaround(self, command: Command) -> str:
         at = self._when(command)
+        self._recorder.forget_relations()
         done = f"the level is learnt anew from the first lab after {iso(at)}"
         return self._declare(replace(command, at=at), done)
+
+    def _maintenance(self, command: Command) -> str:
+        if command.tag not in self._config.tags:
+            raise UsageError(f"{self._book.sensor} reads no tag called {command.tag}")
+        at = self._when(command)
+        until = (command.until or 0.0) + (at if command.at is None else 0)
+        done = f"{command.tag} is out of service from {iso(at)} to {iso(until)}"
+        return self._declare(replace(command, at=at, until=until), done)
 
     def _exclude(self, command: Command) -> str:
         name, start, end = self._book.sensor, command.at, command.until
@@ -195,6 +204,8 @@ class Commands:
         start = -math.inf if declaration.at is None else declaration.at
         if declaration.action == "exclude":
             self._ledger.requeue(start, declaration.until or start)
+        elif declaration.action == "maintenance":
+            pass  # it bears only on the readings still to come
         elif declaration.action != "rename" or declaration.tag not in self._config.tags:
             self._recorder.rescale()
             if self._store.count_screened(self._book.sensor, start, math.inf):

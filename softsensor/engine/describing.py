@@ -53,6 +53,7 @@ class Describer:
             running=bool(last["running"] != 0),
             labs_learned=applied,
             labs_held=standing - min(applied, learnt),
+            labs_refused=self._ledger.refused(),
             labs_without_inputs=self._ledger.count(Verdict.LEARNED, without_inputs=True),
             verdicts={verdict.value: count for verdict, count in counts.items()},
             last_lab=newest.lab.value if newest else None,

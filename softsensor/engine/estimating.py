@@ -10,7 +10,7 @@ from softsensor.engine.cases import Cases
 from softsensor.engine.inputs import Recorder
 from softsensor.engine.labs import Scorecard
 from softsensor.engine.models import PinnedModel, Pins
-from softsensor.engine.output import BAD, UNCERTAIN, Doubt, LabFacts, Publisher
+from softsensor.engine.output import BAD, UNCERTAIN, Doubt, LabFacts, Publisher, Shaped
 from softsensor.engine.rows import BLANK, Notes, Rows
 from softsensor.engine.training import Training
 from softsensor.events import Predictions
@@ -44,7 +44,7 @@ class Estimator:
 
     @property
     def version(self) -> int:
-        return (self._pins.model or self._training).version
+        return self._training.version if self._pins.version is None else self._pins.version
 
     def summary(self) -> Summary:
         return self.model.present_summary()
@@ -53,7 +53,10 @@ class Estimator:
         scores, newest = self._scorecard, self._scorecard.newest
         patience = self._config.labs_overdue_after or scores.overdue_after
         overdue_at = newest.sampled_at + patience if newest else math.inf
-        return LabFacts(scores.resolution, scores.unmeasured, overdue_at)
+        (low, high), resolution = self._training.labs_look
+        known = self.model.labs >= WARM_UP
+        lab_range = (low, high) if known else (-math.inf, math.inf)
+        return LabFacts(lab_range, resolution, scores.unmeasured, scores.usual_width, overdue_at)
 
     def _forecast(self, model: Candidate | PinnedModel, time: Array) -> Forecast:
         if self._recorder.end == -math.inf:
@@ -61,24 +64,22 @@ class Estimator:
         starts = self._recorder.notes(time)["batch_start"] if self._config.batch else None
         return model.predict(time, self._recorder.bands(time, model.ages, model.delays), starts)
 
-    def estimate(self, time: Array) -> tuple[Forecast, Notes]:
+    def estimate(self, time: Array) -> tuple[Shaped, Notes]:
         """With the notes by which a lab that is sampled at one of these times will be judged."""
         self._take_up_changes()
         candidate = forecast = self._forecast(self._training.candidate, time)
         notes, newest = BLANK.repeat(len(time)), self._scorecard.newest
         if self._pins.model:
             forecast, notes["candidate"] = self._forecast(self._pins.model, time), candidate.value
-        forecast = self._publisher.shape(time, forecast, self.lab_facts())
-        notes["value"], notes["low"], notes["high"] = forecast.value, forecast.low, forecast.high
+        shaped = self._publisher.shape(time, forecast, self.lab_facts())
+        notes["value"], notes["low"], notes["high"] = shaped.value, shaped.low, shaped.high
         notes["memo"], notes["last_lab"] = candidate.memo, newest.lab.value if newest else math.nan
-        return forecast, notes
+        return shaped, notes
 
     def predict(self, rows: Rows, until: Array, fault: str = "") -> tuple[Predictions, Notes]:
-        forecast, notes = self.estimate(rows.time)
+        shaped, notes = self.estimate(rows.time)
         doubts = [(BAD, fault)] * bool(fault) + self._doubts(rows.time[-1])
-        predictions = self._publisher.predictions(
-            rows, forecast, self.lab_facts(), doubts, until, self.version
-        )
+        predictions = self._publisher.predictions(rows, shaped, doubts, until, self.version)
         notes["status"], notes["at"] = predictions.status, rows.time
         return predictions, notes
 
@@ -94,7 +95,9 @@ class Estimator:
             ramp = (self._scorecard.interval or 0) if control.ramp is None else control.ramp
             if (left := self._pins.rolled_back_at + ROLLBACK_RAMP - time) > 0:
                 ramp = min(ramp, left)
-            self._publisher.ramp_to(float(self._forecast(model, np.array([time])).value[0]), ramp)
+            self._publisher.ramp_to(
+                float(self._forecast(model, np.array([time])).value[0]), ramp, self.lab_facts()
+            )
 
     def _doubts(self, time: float) -> list[Doubt]:
         training, scores, pinned = self._training, self._scorecard, self._pins.model
@@ -106,9 +109,8 @@ class Estimator:
         doubts = {
             f"warming up: {labs} of {WARM_UP} labs": labs < WARM_UP,
             "the model is being trained": labs >= WARM_UP and untrained,
-            "a lab far from the estimate awaits the next": training.in_doubt,
+            training.doubt: training.doubt,
             "the newest labs were far from the estimate": scores.missing_badly,
-            "many of the newest labs were rejected": training.rejects_many,
             "doing worse than the last lab": scores.worse_than_last_lab,
             "too few labs since the turnaround": settling,
             "the offset is at its clamp": pinned and pinned.at_limit,

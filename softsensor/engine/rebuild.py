@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from softsensor.engine.labs import Case, Ruling, Screen
 from softsensor.learning import fit, retrain_due
 from softsensor.learning.candidate import Candidate
+from softsensor.learning.model import surprise_of
 from softsensor.learning.types import Example, Job, Snapshot, Spec
 from softsensor.verdicts import Cause, Verdict
 
@@ -25,7 +26,13 @@ def teach(case: Case, screen: Screen, candidate: Candidate) -> Iterator[tuple[Ru
     example, revision = candidate.with_memo(case.example), candidate.revision
     if case.record.lab.censored:
         example = candidate.uncensored(example, *case.record.lab.bounds)
-    case = replace(case, example=example, surprise=candidate.surprise(example))
+    forecast = candidate.forecast(example)
+    case = replace(
+        case,
+        example=example,
+        surprise=surprise_of(example, forecast),
+        level=float(forecast.value[0]),
+    )
     for ruling in screen.judge(case):
         example, drifted = ruling.case.example, False
         if ruling.cause.verdict is Verdict.LEARNED:

@@ -13,7 +13,9 @@ from softsensor.learning.types import MEMO, Array, Mask
 from softsensor.readouts import Health
 
 HEALTH: tuple[Health, ...] = get_args(Health)
-OK, MISSING, STALE, BAD_QUALITY, OUT_OF_RANGE, FROZEN, SPIKE = range(len(HEALTH))
+OK, MISSING, STALE, BAD_QUALITY, OUT_OF_RANGE, FROZEN, SPIKE, DISAGREES, MAINTENANCE = range(
+    len(HEALTH)
+)
 Codes = NDArray[np.int8]  # indices into HEALTH
 
 # History notes two things beside each row: the state of the plant, and what was published.

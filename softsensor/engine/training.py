@@ -19,7 +19,7 @@ from softsensor.config.sensors import Sensor
 from softsensor.engine.cases import WITHOUT_INPUTS, Cases
 from softsensor.engine.inputs import Recorder
 from softsensor.engine.labs import Case, Ledger, Ruling, Screen
-from softsensor.engine.labs.screening import REMEMBERED
+from softsensor.engine.labs.plausibility import REMEMBERED
 from softsensor.engine.models import Snapshots
 from softsensor.engine.rebuild import Rebuild, teach
 from softsensor.engine.step import Fitted, Retrain
@@ -57,6 +57,7 @@ class Training:
         self._spec, self._book, self._store, self._name = spec, book, store, book.sensor
         self._recorder, self._ledger, self._snapshots = recorder, ledger, snapshots
         self._cases, self._retrain_on_drift = cases, config.retrain_on_drift
+        self._limits = config.limits
         self._last = store.last_position(self._name)
         self._rejoin: Period = (-math.inf, math.inf)  # whatever was queued before a restart
         self._stale_from: float | None = None
@@ -75,12 +76,13 @@ class Training:
             self._teach(self._cases.case(record))
 
     @property
-    def in_doubt(self) -> bool:
-        return self._screen.in_doubt
+    def doubt(self) -> str:
+        return self._screen.doubt
 
     @property
-    def rejects_many(self) -> bool:
-        return self._screen.rejects_many
+    def labs_look(self) -> tuple[tuple[float, float], float]:
+        """The range of the labs that are trusted, and the step to which they are rounded."""
+        return self._screen.range, self._screen.resolution
 
     @property
     def working(self) -> bool:
@@ -95,8 +97,12 @@ class Training:
         self._want_if_due()
 
     def _restored_screen(self) -> Screen:
+        store, name = self._store, self._name
         return Screen(
-            self._store.learnt(self._name, 0, REMEMBERED), *self._store.progress(self._name)
+            self._limits,
+            store.learnt(name, 0, REMEMBERED),
+            store.last_ruled(name),
+            *store.progress(name),
         )
 
     # Labs
@@ -303,4 +309,4 @@ def _nothing() -> None:
 
 def _counts(record: LabRecord) -> bool:
     """Whether the model has seen this lab, or a rebuild is about to."""
-    return record.verdict in SCREENED or record.cause is Cause.REBUILDING
+    return record.verdict in SCREENED or record.cause in (Cause.REBUILDING, Cause.OUT_OF_LIMITS)

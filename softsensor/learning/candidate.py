@@ -70,9 +70,6 @@ class Candidate:
             return replace(example, memo=self.forecast(example).memo[0])
         return example
 
-    def surprise(self, example: Example) -> float:
-        return self._model.surprise(example)
-
     def learn(self, example: Example, surprise: float | None = None) -> bool:
         """Whether this lab shows drift. A caller that has just asked for its surprise passes it."""
         self.labs, self._since, self.revision = self.labs + 1, self._since + 1, self.revision + 1

@@ -56,9 +56,7 @@ class Model:
 
     def surprise(self, example: Example) -> float:
         """How far a lab is above the estimate, in calibrated sd. NaN before the first lab."""
-        forecast = self.forecast(example)
-        sd = (forecast.high[0] - forecast.value[0]) / NORMAL_90
-        return float((example.value - forecast.value[0]) / np.sqrt(sd**2 + example.noise))
+        return surprise_of(example, self.forecast(example))
 
     def learn(self, example: Example, surprise: float | None = None) -> float:
         """Returns the lab's surprise, which a caller that has just asked for it may pass in."""
@@ -73,3 +71,8 @@ class Model:
 
     def summary(self) -> Summary:
         return self._state.summary()
+
+
+def surprise_of(example: Example, forecast: Forecast) -> float:
+    sd = (forecast.high[0] - forecast.value[0]) / NORMAL_90
+    return float((example.value - forecast.value[0]) / np.sqrt(sd**2 + example.noise))

@@ -17,6 +17,7 @@ from softsensor.learning.types import Array
 MEMORIES = np.array([0.75, 0.95, 0.995])  # what is kept with each lab: about 4, 20 and 200 labs
 PRIOR = np.array([0.25, 0.2, 0.1, 0.2, 0.05, 0.05, 0.05, 0.05, 0.05])  # the members' weights
 PRIOR_LABS = 8
+FARTHEST = 5.0  # scales; or one step in the plant would widen the interval for fifty labs
 _K, _M = len(MEMORIES), len(MEMBERS)
 
 
@@ -50,6 +51,8 @@ class TrackRecord:
         if not (np.isfinite(members).all() and sd > 0):
             return
         e, d, s = y - consensus(members), members - consensus(members), float(self.scale(sd))
+        tamed = FARTHEST * s / np.maximum(abs(e), FARTHEST * s)
+        e, d = tamed * e, tamed * d
         floor, (z, before) = 0.2 * s, np.tanh(np.array([e, self.errors[0]]) / (2 * s))
         sizes = np.log((abs(e) + floor) / np.array([s, sd]))
         kept = MEMORIES[:, None]

@@ -1,5 +1,6 @@
 """A whole replay: from the history files to the output, the report, the state and a summary."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from softsensor.replay.progress import Bar
 from softsensor.replay.report import Report
 from softsensor.replay.summary import print_summary
 from softsensor.store import Store
+from softsensor.verdicts import SUSPECT
 
 Merge = Callable[[History, list[Lab], Store], str]
 
@@ -83,6 +85,7 @@ class Backtest:
             engine.save()
             store.commit()
 
+            _note_suspect_labs(store, problems)
             if page:
                 by_lines = config.files.measurements.between_points == "line"
                 sources = [self.config, *self.measurements, *self.labs]
@@ -90,3 +93,9 @@ class Backtest:
         sentences = problems.sentences()
         # The output and the report are in place by now, whatever becomes of the merge.
         return sentences, self.merge(history, labs, store) if self.merge else ""
+
+
+def _note_suspect_labs(store: Store, problems: Problems) -> None:
+    suspects = Counter((r.lab.sensor, r.cause) for r in store.labs() if r.cause in SUSPECT)
+    for (sensor, cause), count in suspects.items():
+        problems.add(f"A lab of {sensor} is {cause.sentence().partition('.')[0]}", count=count)

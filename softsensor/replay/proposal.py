@@ -1,5 +1,7 @@
 """Proposing sensors and their inputs from history files."""
 
+import json
+import keyword
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -19,6 +21,7 @@ from softsensor.files.measurements import tags_in
 from softsensor.files.names import Names, split_unit
 from softsensor.replay.progress import Bar
 from softsensor.replay.ranking import MIN_LABS, Rank, rank_tags
+from softsensor.replay.shutdowns import sign_of_shutdown
 
 MAX_SENSORS = 20  # without being asked for by name
 _BOOKKEEPING = re.compile(r"(?i)#|\b(no|nr|id|number|batch|lot|shift|index|row)\b\.?$")
@@ -64,6 +67,7 @@ def propose(
         read_measurements(measurements, config, Problems(), bar.reading, tags) as history,
     ):
         ranks = rank_tags(bar.following(history, "Ranking"), tags, by_sensor)
+        stop = sign_of_shutdown(history)
 
     spelling = _tag_names(tags, live)
     sensors = [
@@ -71,7 +75,19 @@ def propose(
         for sensor in names
         if by_sensor[sensor] or wanted or not results
     ]
+    if stop and (not live or spelling[stop[0]] in live):
+        for each in sensors:
+            each.running = _condition(spelling[stop[0]], stop[1])
     return sensors, {s.name: aliases[s.name] for s in sensors if s.name in aliases}
+
+
+def _condition(tag: str, threshold: float) -> str:
+    name = (
+        tag
+        if tag.isidentifier() and not keyword.iskeyword(tag)
+        else json.dumps(tag, ensure_ascii=False)
+    )
+    return f"{name} {'>' if threshold > 0 else '<'} {threshold:.2g}"
 
 
 def _properties(

@@ -28,7 +28,7 @@ FROM labs l LEFT JOIN verdicts v USING (serial) LEFT JOIN published t ON {_SAME_
 """
 _RESULT = "sampled_at", "sampled_from", "value", "censored"
 _IN_ORDER = "ORDER BY v.due, l.sampled_at, l.serial"
-_SCREENED = among("verdict", SCREENED)
+_SCREENED = f"({among('verdict', SCREENED)} OR cause = '{Cause.OUT_OF_LIMITS}')"
 
 
 class Position(NamedTuple):
@@ -233,19 +233,30 @@ class LabTables(Database):
         """In the order of learning."""
         return self._records(f"v.sensor = ? AND stale = 1 {_IN_ORDER} LIMIT ?", sensor, limit)
 
+    def last_ruled(self, sensor: str) -> LabRecord | None:
+        """The newest screened lab that is neither stale nor waiting for the next."""
+        condition = f"v.sensor = ? AND stale = 0 AND {_SCREENED} AND cause != 'far_off'"
+        return next(
+            iter(self._records(f"{condition} ORDER BY v.due DESC, serial DESC LIMIT 1", sensor)),
+            None,
+        )
+
     def held_labs(self, sensor: str) -> list[LabRecord]:
-        return self._records(f"v.sensor = ? AND verdict = 'held' AND stale = 0 {_IN_ORDER}", sensor)
+        """Those that wait for the next lab."""
+        return self._records(
+            f"v.sensor = ? AND cause = 'far_off' AND stale = 0 {_IN_ORDER}", sensor
+        )
 
     def keep_verdicts(self, sensor: str, most: int) -> None:
         """Clears up to `most` of the oldest stale labs, as far as all of them have a verdict."""
         _, index = self.progress(sensor)
         rows = self._run(
-            "SELECT serial, verdict FROM verdicts v JOIN labs l USING (serial) "
+            "SELECT serial, verdict, cause FROM verdicts v JOIN labs l USING (serial) "
             f"WHERE v.sensor = ? AND stale = 1 {_IN_ORDER} LIMIT ?",
             *(sensor, max(most, 0)),
         )
-        for serial, verdict in rows:
-            if verdict not in (Verdict.LEARNED, Verdict.REJECTED):
+        for serial, verdict, cause in rows:
+            if verdict == Verdict.WAITING or cause == Cause.FAR_OFF:
                 return
             index += verdict == Verdict.LEARNED
             self._run(

@@ -22,6 +22,7 @@ from softsensor.wire.times import Calendar
 MAX_LABS = 50_000  # in one message
 
 _OUTAGE = 60.0  # the shortest silence that counts as one
+_POLLED = 1800.0  # a result that comes again within this many seconds is the same lab
 _BURST = 2.0  # undated results that come closer together than this were queued
 
 # A refused lab is quoted fully enough to be entered again.
@@ -126,7 +127,11 @@ class LabSource:
         labs = []
         for time, tag, result, undated in sorted(results, key=itemgetter(0)):
             try:
-                if not self._repeats or self._is_news(tag, result, time, undated):
+                if (
+                    self._is_news(tag, result, time, undated)
+                    if self._repeats
+                    else not self._polled(tag, result, time)
+                ):
                     labs.append(self._lab(tag, time, *result))
             except RejectedError as error:
                 refused.append((tag, error))
@@ -164,6 +169,17 @@ class LabSource:
         if self._repeats and time > now + FUTURE:  # it would make every later one look old
             raise RejectedError("time", f"{iso(time)} is in the future; check the sender's clock")
         return time
+
+    def _polled(self, tag: str, result: object, time: float) -> bool:
+        """Whether a gateway that polls the tag has only read the last result again."""
+        if self.feed.repeats is False:
+            return False
+        last = self.analysers.get(tag)
+        if last and time <= last.heard:  # delivered again, or out of order
+            return last.result == result and last.changed < time
+        again = last is not None and last.result == result and time - last.heard <= _POLLED
+        self.analysers[tag] = Analyser(result, time, last.changed if last and again else time)
+        return again
 
     def _is_news(self, tag: str, result: object, time: float, undated: bool) -> bool:
         analyser = self.analysers.setdefault(tag, Analyser(result, time, time))

@@ -100,7 +100,9 @@ def test_after_a_turnaround_the_first_lab_sets_the_level(tank):
     tank.truth[600:] += 8
     output = tank.feed(driver, 600, 700)
     assert naming(output, "turnaround")[:20].all()
-    assert np.abs(output.value - tank.truth[600:700])[5:].max() < 2
+    errors = np.abs(output.value - tank.truth[600:700])
+    assert errors[5:].max() < 3
+    assert errors[-40:].mean() < 0.3
 
 
 def test_an_excluded_period_leaves_the_model(tank):

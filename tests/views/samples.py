@@ -38,6 +38,7 @@ def trained(**changes):
         running=True,
         labs_learned=120,
         labs_held=1,
+        labs_refused=1,
         labs_without_inputs=0,
         verdicts={"learned": 120, "held": 1},
         last_lab=0.37,

@@ -154,6 +154,12 @@ def test_an_analyser_gives_a_lab_for_each_change():
     assert poll(lab_feed("umh", delay="15m"), series) == [(20 - 900, 2), (50 - 900, 1)]
 
 
+def test_a_polled_lab_tag_gives_one_lab_for_each_result():
+    series = [(0, 1), (10, 1), (20, 1), (30, 2), (40, 2), (HOUR, 2)]
+    assert poll(lab_feed("umh"), series) == [(0, 1), (30, 2), (HOUR, 2)]
+    assert poll(lab_feed("umh", repeats=False), series) == series
+
+
 def test_a_restart_makes_no_lab_of_a_repeated_value():
     for start in 0, 100, 200:
         assert poll(lab_feed("umh", delay="15m"), [(start, 2), (start + 10, 2)]) == []

@@ -108,7 +108,9 @@ class Monitor:
         self._leapt_next = self._leapt
 
         usual = (raw >= self._low) & (raw <= self._high)
-        frozen = seen - since > self._flat_limit
+        resting = (raw == 0) & self._may_rest
+        usual |= resting & (self._min <= 0)
+        frozen = (seen - since > self._flat_limit) & ~resting
         stale = at - seen > self.silence_limit
         if silent.any():
             stale |= (at - seen.max(axis=1, keepdims=True) > self.feed_limit) & self._with_feed
@@ -158,20 +160,24 @@ class Monitor:
         self._rows += len(running)
         self._leapt = self._leapt_next
 
-    def make_room(self) -> None:
-        """Review the statistics, if that is due before the next row."""
+    def make_room(self) -> Window | None:
+        """Review the statistics when due. Returns a full window's rows of a running plant."""
         if self.room > 0:
-            return
+            return None
         window = Window(*self._planes[:, : self._rows + 1])
         self._statistics = self._remembered.after(window, self._up[: self._rows + 1, None])
         gaps = np.diff(window.seen.max(axis=1))
         if len(gaps := gaps[(gaps > 0) & (gaps < np.inf)]) >= 3:
             self._row_gaps = quantiles(gaps[:, None], 0.5, 0.97, 1)[:, 0].tolist()
         self._reviewed = self._rows
-        if self._rows == WINDOW:
+        full = (
+            Window(*(plane[1:][self._up[1:]] for plane in window)) if self._rows == WINDOW else None
+        )
+        if full:
             self._start_window(self._statistics)
             self._windows += 1
         self._set_limits()
+        return full
 
     def _start_window(self, remembered: TagStatistics) -> None:
         self._planes[:, 0], self._up[0] = self._planes[:, self._rows], self._up[self._rows]
@@ -204,6 +210,10 @@ class Monitor:
         learnt = np.where(numeric, np.maximum(statistics.flat_limit(), SHORTEST_FAULT), np.inf)
         self._flat_limit = np.where(np.isnan(self._frozen_after), learnt, self._frozen_after)
         self._noisy = (statistics.changes > 0.8 * statistics.reports) & (self._flat_limit < np.inf)
+
+        # A flow may rest at zero if it has done so before, or if its range reaches down to there.
+        near_zero = np.abs(statistics.low) <= 0.01 * statistics.high
+        self._may_rest = ((statistics.rests > 0) | near_zero) & np.isnan(self._frozen_after)
 
         self._with_feed = np.isnan(self._stale_after) & ~self._on_change
         learnt = np.where(
@@ -276,9 +286,10 @@ class Monitor:
         self._rows = planes.shape[1] - 1
         self._planes[:, : self._rows + 1] = planes
         self._leapt = part("leapt")
+        unknown = TagStatistics.unknown(len(self._tags))  # an older release kept fewer of them
         self._remembered, self._statistics = (
-            TagStatistics(*part("remembered")),
-            TagStatistics(*part("habits")),
+            TagStatistics(*kept, *unknown[len(kept) :])
+            for kept in (part("remembered"), part("habits"))
         )
         self._up[: self._rows + 1] = state["up"]
         windows, reviewed, *self._row_gaps = state["monitor"].tolist()

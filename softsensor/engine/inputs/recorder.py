@@ -14,13 +14,15 @@ import numpy as np
 from softsensor.config.sensors import Sensor
 from softsensor.engine.columns import InputColumns
 from softsensor.engine.inputs import filling
+from softsensor.engine.inputs.crosscheck import Crosscheck
 from softsensor.engine.inputs.health import Monitor, Scan
 from softsensor.engine.inputs.history import HORIZON, History, Stretch
 from softsensor.engine.inputs.intake import Intake, Route
 from softsensor.engine.inputs.joining import Joiner
 from softsensor.engine.inputs.recalibration import Scale
-from softsensor.engine.rows import BLANK, OK, OUT_OF_RANGE, Codes, Notes, Rows
-from softsensor.learning.types import LADDER, Array, Arrays
+from softsensor.engine.rows import BLANK, MAINTENANCE, OK, OUT_OF_RANGE, STALE, Codes, Notes, Rows
+from softsensor.events import BAD
+from softsensor.learning.types import LADDER, Array, Arrays, Mask
 from softsensor.store import Store
 from softsensor.store.logbook import Logbook
 from softsensor.store.samples import Period, Published, Sample
@@ -36,6 +38,7 @@ class Recorder:
     def __init__(self, config: Sensor, columns: InputColumns, book: Logbook, store: Store) -> None:
         self._config, self._columns, self._book, self._store = config, columns, book, store
         self._monitor, self._history = Monitor(config), History(columns.columns)
+        self._crosscheck = Crosscheck(config)
         self._joiner = Joiner(config, columns, self._history)
         self._scale = self._declared_scale()
         self._gaps: deque[Period] = deque(maxlen=4)
@@ -44,6 +47,7 @@ class Recorder:
         self._checkpoints = len(checkpoints)
         for checkpoint in checkpoints:
             self._history.restore(checkpoint, book.renamed)
+            self._crosscheck.restore(checkpoint, book.renamed)
         if len(self._history):
             self._monitor.restore(checkpoints[-1], book.renamed)
             self._changed = tuple(checkpoints[-1].get("changed", np.array(UNCHANGED)).tolist())
@@ -114,7 +118,8 @@ class Recorder:
     def record(self, *, merge: bool = True) -> Rows | None:
         """Move the next closed rows into history."""
         monitor, history = self._monitor, self._history
-        monitor.make_room()
+        if window := monitor.make_room():
+            self._crosscheck.learn(window.clean, len(window.clean) * self.period)
         if merge:
             history.make_room()
         time, x = self._intake.peek(min(monitor.room, max(history.room, 1)))
@@ -126,7 +131,7 @@ class Recorder:
         self._intake.drop(len(time))
         if self.end < self.joined_until:
             self._note_change(self.end, time[-1])
-        return self._append(time, self._scale.taken_out(time, x))
+        return self._append(time, self._as_declared(time, x))
 
     def _record_gap(self, until: float, like: Array) -> bool:
         """A gap gets a row of its own, from which on the tags are stale and no longer held."""
@@ -144,22 +149,57 @@ class Recorder:
             self._gaps.clear()
         return True
 
+    def _as_declared(self, time: Array, x: Array) -> Array:
+        """Readings on the model's scale, and bad while their transmitter is out of service."""
+        x = self._scale.taken_out(time, x)
+        return x if (out := self._out_of_service(time)) is None else np.where(out, BAD, x)
+
+    def _out_of_service(self, time: Array) -> Mask | None:
+        """[row, tag], or None if no maintenance bears on these times."""
+        masks = [
+            np.outer(
+                (time >= (each.at or 0)) & (time < (each.until or 0)),
+                np.equal(self._columns.tags, self._book.renamed(each.tag or "")),
+            )
+            for each in self._book.declared("maintenance")
+            if (each.at or 0) <= time[-1] and time[0] < (each.until or 0)
+        ]
+        return np.logical_or.reduce(masks) if masks else None
+
+    def _name_maintenance(self, time: Array, scan: Scan) -> Scan:
+        if (out := self._out_of_service(time)) is None or scan.codes is None:
+            return scan
+        return scan._replace(codes=np.where(out, MAINTENANCE, scan.codes).astype(np.int8))
+
+    def _running(self, scan: Scan) -> Array | None:
+        """By the configured condition. A tag that has fallen silent cannot vouch for it."""
+        if not self._config.running:
+            return None
+        stale = np.zeros(scan.raw.shape, bool) if scan.codes is None else scan.codes == STALE
+        silent = stale & ~stale.all(axis=1, keepdims=True)  # an outage of the feed stops no plant
+        return self._columns.running(np.where(silent, np.nan, scan.raw))
+
     def _append(self, time: Array, x: Array) -> Rows:
         scan = self._monitor.scan(time, x)
-        values, notes, codes = self._derive(time, scan)
+        scan, running = self._crosscheck.check(
+            self._name_maintenance(time, scan), self._running(scan)
+        )
+        values, notes, codes = self._derive(time, scan, running)
         self._history.append(time, values, notes)
         self._monitor.accept(notes["running"] == 1)
         return Rows(time, notes["running"], codes, scan.partial)
 
-    def _derive(self, time: Array, scan: Scan) -> tuple[Array, Notes, Codes | None]:
+    def _derive(
+        self, time: Array, scan: Scan, running: Array | None
+    ) -> tuple[Array, Notes, Codes | None]:
         columns, history, codes = self._columns, self._history, scan.codes
         values, notes = columns.derive(scan.clean), BLANK.repeat(len(time))
         if scan.blind is not None:
             notes["blind"] = scan.blind
         if values is not scan.clean and np.isnan(values).any():
             codes = self._blame(values, codes)
-        if self._config.running:
-            notes["running"] = columns.running(scan.raw)
+        if running is not None:
+            notes["running"] = running
             values = np.where((notes["running"] == 1)[:, None] | columns.labels, values, np.nan)
         if self._config.batch_tag:
             last = history.at(history.time[-1:] if len(history) else time[:1])
@@ -196,7 +236,7 @@ class Recorder:
         stamps = np.unique(time)
         table = np.full((len(stamps), len(self._columns.tags)), np.nan)
         table[stamps.searchsorted(time), tags.astype(int)] = values
-        table = self._scale.taken_out(stamps, table)
+        table = self._as_declared(stamps, table)
         rows, changed = filling.with_late_readings(self._history, self._monitor, stamps, table)
         if len(changed):
             self._replace(rows)
@@ -215,6 +255,7 @@ class Recorder:
             )
         if continues:
             self._monitor.restore(checkpoint, str)
+            self._crosscheck.restore(checkpoint, str)
             self._intake.resume(until)
         self.save(whole=True)
 
@@ -232,6 +273,11 @@ class Recorder:
                 table[:] = convert(rows.time[:, None], table)
             self._replace(rows)
             self.save(whole=True)
+
+    def forget_relations(self) -> None:
+        """The plant has changed, so how its tags go together is learnt anew."""
+        self._crosscheck = Crosscheck(self._config)
+        self.save(whole=True)
 
     def rewind(self, time: float) -> None:
         """Forget the rows after `time`, which a wrong clock has put in the future."""
@@ -266,6 +312,7 @@ class Recorder:
         arrays = self._history.changes(whole=whole)
         if whole or len(arrays["time"]):
             arrays |= self._monitor.state(whole=whole) | {"changed": np.array(self._changed)}
+            arrays |= self._crosscheck.state(whole=whole)
             self._store.add_checkpoint(self._book.sensor, arrays, replace=whole)
             self._checkpoints = 1 if whole else self._checkpoints + 1
 
@@ -275,6 +322,7 @@ class Recorder:
         """A row for a time after the newest, in which nothing has reported. It is not kept."""
         at = np.array([time])
         scan = self._monitor.scan(at, np.full((1, len(self._columns.tags)), np.nan))
+        scan = self._crosscheck.as_before(self._name_maintenance(at, scan))
         return Rows(at, self.notes(at)["running"], scan.codes)
 
     def bands(self, time: Array, ages: Array, late: Array | None = None) -> Array:

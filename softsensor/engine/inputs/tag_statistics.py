@@ -40,6 +40,7 @@ class TagStatistics(NamedTuple):
     second_silence: Array
     quiet_time: Array  # spent in such silences
     lifetime: Array
+    rests: Array  # runs of zeros that have ended
 
     @classmethod
     def unknown(cls, tags: int) -> "TagStatistics":
@@ -74,6 +75,8 @@ class TagStatistics(NamedTuple):
             longest_silence=np.fmax(self.longest_silence, silence),
             second_silence=np.fmax(self.second_silence, np.fmin(self.longest_silence, silence)),
             quiet_time=_either(self.quiet_time, 0) + (silences * (silences > 2 * gap)).sum(axis=0),
+            rests=_either(self.rests, 0)
+            + (changed & (raw[:-1] == 0) & (seen > since)[:-1]).sum(axis=0),
             lifetime=_either(self.lifetime, 0) + np.nansum(gaps, axis=0),
         )
 

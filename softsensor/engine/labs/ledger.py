@@ -22,7 +22,7 @@ from softsensor.events import FUTURE, Lab, LabRecord, UsageError, iso
 from softsensor.store import Store
 from softsensor.store.labs import Lesson, Position
 from softsensor.store.logbook import Logbook
-from softsensor.verdicts import FINAL, TRANSITIONS, Cause, Verdict
+from softsensor.verdicts import FINAL, SUSPECT, TRANSITIONS, Cause, Verdict
 
 LARGEST = 1e18  # no lab value is larger
 
@@ -49,6 +49,13 @@ class Ledger:
 
     def count(self, verdict: Verdict, *, without_inputs: bool = False) -> int:
         return self._counts[verdict, True] + (0 if without_inputs else self._counts[verdict, False])
+
+    def refused(self) -> int:
+        """How many of the newest ten labs are held, rejected or set aside for a fault of theirs."""
+        verdicts = [Verdict.LEARNED, Verdict.HELD, Verdict.REJECTED, Verdict.SET_ASIDE]
+        newest = self._store.labs(self._book.sensor, None, 10, verdicts)
+        meant = Cause.PLANT_DOWN, Cause.EXCLUDED
+        return sum(r.verdict is not Verdict.LEARNED and r.cause not in meant for r in newest)
 
     def receive(self, lab: Lab, now: float | None, source: Source) -> bool:
         """Store the lab, or return False for a duplicate. `now` is the wall clock, if any."""
@@ -199,7 +206,7 @@ def store_lab(
             record.rank = max(record.rank, top.rank)
         doubted = (Verdict.HELD, Verdict.REJECTED)
         record.confirmed = source is Source.OPERATOR and any(
-            twin.confirmed or twin.verdict in doubted for twin in twins
+            twin.confirmed or twin.verdict in doubted or twin.cause in SUSPECT for twin in twins
         )
     store.add_lab(record)
     return record

@@ -8,12 +8,12 @@ from operator import sub
 
 import numpy as np
 
-from softsensor.engine.labs.screening import resolution
 from softsensor.events import LabRecord
 from softsensor.readouts import Score
 
 WINDOW = 100  # labs in the rolling scores
 COMPARED = 30  # labs over which the estimate is held against the last lab
+FAR_OUTSIDE = 2.0  # half-widths; at twice that, the doubt lasts for one lab more
 WORSE, RECOVERED = 1.25, 1.1  # ratios of RMSE; the gap between them stops flicker
 
 
@@ -29,8 +29,8 @@ class Scorecard:
         self.interval: float | None = None
         self.overdue_after = math.inf  # seconds after the newest sample
         self.worse_than_last_lab = False
-        self.missing_badly = False  # a run of large errors
-        self.resolution = 0.0  # the labs' last decimal place, while they take only a few values
+        self.missing_badly = False  # the newest lab, or a run of them, lay far outside
+        self.usual_width = math.inf  # of the interval
         self.unmeasured: tuple[float, float] | None = None  # where most labs say only "in here"
         self._judged: deque[LabRecord] = deque(maxlen=WINDOW)
         self._squares: deque[tuple[float, float]] = deque(maxlen=COMPARED)
@@ -56,17 +56,21 @@ class Scorecard:
         ratio = RECOVERED if self.worse_than_last_lab else WORSE
         self.worse_than_last_lab = len(self._squares) >= 10 and ours > ratio**2 * theirs > 0
 
-        bound = record.high if value > estimate else record.low
-        half_width = 0.0 if bound is None else abs(bound - estimate)
-        self._misses.append(abs(value - estimate) / half_width if half_width else 0.0)
-        self.missing_badly = min(self._misses) > 1 or min(self._misses[-1], self._misses[-2]) > 1.75
+        if record is self.newest and record.low is not None and record.high is not None:
+            half_width = max(record.high - estimate, estimate - record.low, 1e-100)
+            misses = self._misses
+            misses.append(abs(value - estimate) / half_width)
+            self.missing_badly = min(misses) > 1 or max(misses[-1], misses[-2] / 2) > FAR_OUTSIDE
 
     def _take_stock(self) -> None:
         limits = [r.lab for r in islice(reversed(self._records), 10) if r.lab.censored]
         self.unmeasured = (
             limits[0].bounds if 2 * len(limits) > min(len(self._records), 10) else None
         )
-        self.resolution = resolution(self._records)
+        widths = sorted(
+            r.high - r.low for r in self._judged if r.high is not None and r.low is not None
+        )
+        self.usual_width = widths[len(widths) // 2] if len(widths) >= 10 else math.inf
         times = sorted({record.sampled_at for record in self._records})
         if len(times) > 1:
             gaps = sorted(map(sub, times[1:], times))

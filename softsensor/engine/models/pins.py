@@ -98,6 +98,11 @@ class Pins:
         return self._freeze is not None
 
     @property
+    def version(self) -> int | None:
+        """Of the pin that stands, even while it is being fitted anew."""
+        return self._pin.version if self._pin else None
+
+    @property
     def approved(self) -> bool:
         """Whether an approved model is published. A frozen one stays, whatever the config."""
         frozen_approved = self._freeze is not None and self._freeze.offset is not None

@@ -1,6 +1,6 @@
 """What do we publish?"""
 
-from softsensor.engine.output.publisher import LabFacts, Publisher
+from softsensor.engine.output.publisher import LabFacts, Publisher, Shaped
 from softsensor.engine.output.quality import BAD, UNCERTAIN, Doubt
 
-__all__ = ["BAD", "UNCERTAIN", "Doubt", "LabFacts", "Publisher"]
+__all__ = ["BAD", "UNCERTAIN", "Doubt", "LabFacts", "Publisher", "Shaped"]

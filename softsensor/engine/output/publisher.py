@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from softsensor.config.sensors import Sensor
 from softsensor.engine.columns import InputColumns
-from softsensor.engine.output.quality import Assessor, Doubt
+from softsensor.engine.output.quality import Assessor, Doubt, Signs
 from softsensor.engine.rows import MISSING, OK, Rows
 from softsensor.events import Predictions
 from softsensor.learning.types import Array, Forecast, Summary
@@ -21,9 +20,21 @@ UNCOUNTED = 256  # batches of predictions that may wait to go into the hourly su
 class LabFacts(NamedTuple):
     """What the labs say about any estimate."""
 
+    range: tuple[float, float]  # infinite while they are few
     resolution: float  # they are rounded to this
     unmeasured: tuple[float, float] | None  # most of them say only "in here"
+    usual_width: float  # of the interval, at their sample times
     overdue_at: float
+
+
+class Shaped(NamedTuple):
+    """A forecast as it is published, and the signs that it may be far off."""
+
+    value: Array
+    low: Array
+    high: Array
+    offset: Array
+    signs: Signs
 
 
 class Publisher:
@@ -38,7 +49,7 @@ class Publisher:
         last: tuple[float, float],
     ) -> None:
         self._name, self._config, self._store = name, config, store
-        self._assessor = Assessor(columns)
+        self._assessor = Assessor(columns, config.running.tags if config.running else [])
         self.last_time, self._last_value = last
         self._chosen_at = self.last_time  # unlike `last_time`, never a time between rows
         self._ramp = (0.0, 0.0, 1.0)  # from this time, this much is taken out over this long
@@ -77,13 +88,12 @@ class Publisher:
     def weigh_inputs(self, summary: Summary, unexplained: float) -> None:
         self._assessor.weigh(summary, unexplained)
 
-    def ramp_to(self, value: float, duration: float) -> None:
+    def ramp_to(self, value: float, duration: float, labs: LabFacts) -> None:
         """The model now gives this value for the last prediction's time. Spread out the change."""
-        limits = self._config.limits
-        size = self._last_value - min(max(value, limits.min), limits.max)
+        size = self._last_value - float(np.clip(value, *self._bounds(*labs.range)))
         self._ramp = (self.last_time, 0.0 if math.isnan(size) else size, duration or 1e-9)
 
-    def shape(self, time: Array, forecast: Forecast, labs: LabFacts) -> Forecast:
+    def shape(self, time: Array, forecast: Forecast, labs: LabFacts) -> Shaped:
         value, low, high, offset = forecast.value, forecast.low, forecast.high, forecast.offset
         if labs.unmeasured:
             floor, ceiling = (end if math.isfinite(end) else math.nan for end in labs.unmeasured)
@@ -97,26 +107,38 @@ class Publisher:
             rest = size * np.clip(1 - (time - start) / duration, 0, 1)
             value, low, high = value + rest, low + np.minimum(rest, 0), high + np.maximum(rest, 0)
             offset = offset + rest
-        if (limits := self._config.limits).min > -math.inf or limits.max < math.inf:
-            value, low, high = np.clip([value, low, high], limits.min, limits.max)
-        return replace(forecast, value=value, low=low, high=high, offset=offset)
+        floor, ceiling = self._bounds(*labs.range)
+        half_width, spread = (forecast.high - forecast.low) / 2, labs.range[1] - labs.range[0]
+        beyond = np.maximum(floor - value, value - ceiling) > half_width
+        value, low, high = np.clip([value, low, high], floor, ceiling)
+        useless = (high - low > spread + labs.resolution) & (spread > 0 and not labs.unmeasured)
+        signs = Signs(
+            (high - low) / labs.usual_width,
+            forecast.novelty,
+            useless,
+            beyond,
+            time > labs.overdue_at,
+        )
+        return Shaped(value, low, high, offset, signs)
+
+    def _bounds(self, lowest: float, highest: float) -> tuple[float, float]:
+        """The configured limits, or else 0 for an amount and 100 for a purity."""
+        limits = self._config.limits
+        floor = 0.0 if lowest >= 0 else -math.inf
+        ceiling = 100.0 if lowest >= 0 and 50 < highest <= 100 else math.inf
+        return (limits.min if limits.min > -math.inf else floor), (
+            limits.max if limits.max < math.inf else ceiling
+        )
 
     def predictions(
-        self,
-        rows: Rows,
-        f: Forecast,
-        labs: LabFacts,
-        doubts: list[Doubt],
-        until: Array,
-        version: int,
+        self, rows: Rows, shaped: Shaped, doubts: list[Doubt], until: Array, version: int
     ) -> Predictions:
-        """From a forecast that has been shaped."""
+        value, low, high, offset, signs = shaped
         self.health[:] = OK if rows.codes is None else rows.codes[-1]
-        self.last_time, self._last_value = float(rows.time[-1]), float(f.value[-1])
-        overdue = rows.time > labs.overdue_at
-        quality = self._assessor.assess(rows.codes, rows.running, f.novelty, overdue, doubts)
-        control = (version, f.offset) if self._config.control else (None, None)
-        return Predictions(self._name, rows.time, f.value, f.low, f.high, *quality, until, *control)
+        self.last_time, self._last_value = float(rows.time[-1]), float(value[-1])
+        quality = self._assessor.assess(rows, signs, doubts)
+        control = (version, offset) if self._config.control else (None, None)
+        return Predictions(self._name, rows.time, value, low, high, *quality, until, *control)
 
     def sent(self, predictions: Predictions) -> None:
         self.latest = predictions

@@ -129,6 +129,9 @@ class Training:
         record, start = replace(stored, due=standing.due), stored.period[0]
         position = Position(record.due, record.sampled_at, record.serial)
         if obstacle := self._cases.obstacle(record, sample):
+            new = obstacle[0] is Cause.PLANT_DOWN and stored.cause is Cause.NOT_DUE
+            if new and self._screen.denies_shutdown(record.lab.value or 0.0):
+                self._recorder.take_as_running()
             self._ledger.file(record, *obstacle)
             if _counts(stored):
                 self.revise(start)

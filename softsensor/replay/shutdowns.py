@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from softsensor.engine.inputs.crosscheck import STEADY, looks_stopped
-from softsensor.engine.rows import hold, quantiles
+from softsensor.engine.inputs.crosscheck import STEADY, looks_stopped, usual_values
+from softsensor.engine.rows import hold
 from softsensor.files import History
 
 ROWS = 4000  # evenly spread in time
@@ -19,8 +19,7 @@ def sign_of_shutdown(history: History) -> tuple[str, float] | None:
         x[inside] = hold(block.values)[block.time.searchsorted(times[inside], "right") - 1]
     x[np.isinf(x)] = np.nan
     with np.errstate(invalid="ignore", divide="ignore"):
-        (usual,) = quantiles(x, 0.5)
-        spread = 1.48 * quantiles(np.abs(x - usual), 0.5)[0]
+        usual, spread = usual_values(x)
         stopped, says_so = looks_stopped(x, usual, spread), x / usual < THRESHOLD
     wrong = (says_so != stopped[:, None]).sum(axis=0) + np.isnan(x).sum(axis=0) / 4
     wrong[~(np.abs(usual) > STEADY * spread)] = np.inf

@@ -80,7 +80,7 @@ PER_SENSOR: dict[str, tuple[str, Callable[[SensorView], float | None]]] = {
         lambda view: _age(view, view.last_lab_at),
     ),
     "labs_overdue": ("1 while labs are long overdue.", lambda view: view.labs_overdue),
-    "labs_refused": ("Labs in a row that were held or set aside.", lambda view: view.labs_refused),
+    "labs_refused": ("Of the newest ten labs, those not learnt.", lambda view: view.labs_refused),
     "labs_learned": ("Distinct labs learned.", lambda view: view.labs_learned),
     "labs_held": ("Labs stored, but waiting or set aside.", lambda view: view.labs_held),
     "model_version": ("Version of the published model.", lambda view: view.version),

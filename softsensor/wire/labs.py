@@ -22,7 +22,7 @@ from softsensor.wire.times import Calendar
 MAX_LABS = 50_000  # in one message
 
 _OUTAGE = 60.0  # the shortest silence that counts as one
-_POLLED = 1800.0  # a result that comes again within this many seconds is the same lab
+_POLLED = 360.0  # a result that comes again within this many seconds is the same lab
 _BURST = 2.0  # undated results that come closer together than this were queued
 
 # A refused lab is quoted fully enough to be entered again.

@@ -114,3 +114,28 @@ def test_init_proposes_a_running_condition_only_after_a_shutdown(seed, tmp_path,
         softsensor("init", name, *FILES)
     assert re.search(r"running: .?a > [45]", Path("stops.yaml").read_text())
     assert load(Path("runs.yaml")).sensors["y"].running is None
+
+
+def test_plausible_labs_overrule_a_pump_swap_that_looks_like_a_shutdown(seed):
+    tank = Tank.make(1600, seed)
+    tank.x[900:, 2:] = tank.x[900:, 2:] * [1, 0.001] + [12, 0]
+    tank.x[900:, 1] += 6
+    driver = tank.trained(900)
+    for row in range(900, 1600, 10):
+        tank.feed(driver, row, row + 10)
+    assert naming(driver.output, "not running")[905]
+    assert BAD not in driver.output.status[950:]
+    assert sum(record.cause is Cause.PLANT_DOWN for record in driver.labs) <= 4
+
+
+def test_a_turnaround_declared_during_the_shutdown_does_not_end_it(seed):
+    tank = stopped(seed)
+    driver = tank.trained(950)
+    driver.give(Command("turnaround", "y", at=tank.time[1200]))
+    assert set(tank.feed(driver, 950, 1200).status.tolist()) == {BAD}
+
+
+def test_a_shutdown_in_the_first_hours_does_not_hide_the_next(seed):
+    tank = stopped(seed)
+    tank.x[100:180] = tank.x[900:980]
+    assert set(tank.feed(tank.trained(900), 900, 1200).status[2:].tolist()) == {BAD}

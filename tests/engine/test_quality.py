@@ -1,5 +1,6 @@
 """No wrong number is marked good, whatever the laboratory reports."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -126,3 +127,37 @@ def test_an_amount_stays_above_0_and_a_purity_below_100(seed, start, sign):
     good = output.status == GOOD
     assert good.sum() > 300
     assert 0 <= output.low[good].min() < output.high[good].max() <= 100
+
+
+def test_codes_among_the_first_labs_are_taken_out(seed):
+    tank, driver = Tank.make(seed=seed), Driver(TAGS)
+    labs = [*(tank.lab(row, value=-200.0) for row in (0, 10, 20)), *tank.labs(30)]
+    tank.feed(driver, labs=labs)
+    assert causes(driver, 0, 3) == {Cause.EARLY_OUTLIER}
+
+
+def test_codes_that_take_turns_are_not_learnt(seed):
+    codes = itertools.cycle([-200.0, -999.0])
+    driver, _ = reporting(Tank.make(seed=seed), lambda _: next(codes))
+    assert {record.verdict for record in driver.labs[60:]} == {Verdict.HELD}
+
+
+def test_results_at_a_reporting_floor_are_learnt(seed):
+    tank = Tank.make(seed=seed)
+    truth = np.maximum(tank.truth - 48, 0.01).round(2)
+    truth[700:] = 0.01
+    driver = replace(tank, truth=truth, noise=0 * tank.noise).trained(900)
+    assert Cause.REPEATED not in causes(driver, 0)
+
+
+def test_a_new_level_is_followed_past_100(seed):
+    _, output = reporting(Tank.make(seed=seed), lambda value: value + 250)
+    assert output.value[-1] == pytest.approx(300, abs=15)
+
+
+def test_one_confirmation_vouches_for_a_value_that_looks_like_a_code(seed):
+    tank = Tank.make(seed=seed)
+    driver, _ = reporting(tank, lambda _: 200.0, 630)
+    driver.engine.enter(tank.lab(620, value=200.0, reported_at=None), "operator")
+    tank.feed(driver, 630, labs=[tank.lab(row, value=200.0) for row in range(630, 890, 10)])
+    assert {record.verdict for record in driver.labs[-20:]} == {Verdict.LEARNED}

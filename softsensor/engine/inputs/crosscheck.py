@@ -15,7 +15,7 @@ import numpy as np
 
 from softsensor.config.sensors import Sensor
 from softsensor.engine.inputs.health import REFUSED, Scan
-from softsensor.engine.rows import DISAGREES, FROZEN, OK, SPIKE, latest_row
+from softsensor.engine.rows import DISAGREES, FROZEN, OK, SPIKE, latest_row, quantiles
 from softsensor.learning.types import Array, Arrays, Mask
 from softsensor.store.samples import align
 
@@ -40,6 +40,12 @@ def looks_stopped(x: Array, mean: Array, sd: Array) -> Mask:
     off, tags = ((np.abs(x - mean) > UNUSUAL * sd) & moves).sum(axis=1), max(moves.sum(), 1)
     stopped: Mask = (off >= 2) & (collapsed >= 0.1 * tags) & (off + collapsed >= 0.65 * tags)
     return stopped
+
+
+def usual_values(x: Array) -> tuple[Array, Array]:
+    """Each tag's median and spread, which a shutdown among the rows hardly moves."""
+    (median,) = quantiles(x, 0.5)
+    return median, 1.48 * quantiles(np.abs(x - median), 0.5)[0]
 
 
 class Crosscheck:
@@ -87,11 +93,12 @@ class Crosscheck:
 
     def learn(self, x: Array, seconds: float) -> None:
         """From a window's healthy readings of the running plant."""
+        if len(x) and not self._sd.any():  # no shutdown could be told yet, so look for one here
+            x = x[~looks_stopped(x, *usual_values(x))]
         if len(x) < 64:
             return
         self._named += seconds * (self._named > 0)
-        anew = self._named > ACCEPTED
-        self._windows[anew] = self._named[anew] = self._run[anew] = self._checked[anew] = 0
+        self.learn_anew(self._named > ACCEPTED)
         known, (_, r, precision) = ~np.isnan(x), self._residuals(x)
         seen = known.mean(axis=0) > 0.5
         judged, named = (precision > 0).sum(axis=0), self._named > 0
@@ -113,6 +120,10 @@ class Crosscheck:
         self._mean, self._windows = self._mean + rate * shift, self._windows + seen
         self._present, self._unsaved = seen & self._numeric, True
         self._prepare()
+
+    def learn_anew(self, tags: Mask | slice = slice(None)) -> None:
+        """Their usual values stay until the next window, so a shutdown is still recognised."""
+        self._windows[tags] = self._named[tags] = self._run[tags] = self._checked[tags] = 0
 
     def check(self, scan: Scan, running: Array | None) -> tuple[Scan, Array | None]:
         """The scan without any tag that disagrees, and whether the plant runs; None if it does."""

@@ -276,8 +276,15 @@ class Recorder:
 
     def forget_relations(self) -> None:
         """The plant has changed, so how its tags go together is learnt anew."""
-        self._crosscheck = Crosscheck(self._config)
+        self._crosscheck.learn_anew()
         self.save(whole=True)
+
+    def take_as_running(self) -> None:
+        """What looked like a shutdown is a new way of running."""
+        if not self._config.running:
+            self._crosscheck = Crosscheck(self._config)
+            self._monitor.relearn_rhythm()  # starts a window without the old way's rows
+            self.save(whole=True)
 
     def rewind(self, time: float) -> None:
         """Forget the rows after `time`, which a wrong clock has put in the future."""

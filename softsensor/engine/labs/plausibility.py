@@ -99,7 +99,7 @@ class Results:
         """Whether it has come so often in a row that the laboratory must be repeating it."""
         low, high = self.range()
         # Results pile up at a detection limit, or at 0 or 100%.
-        piled = not low < value < high and _last_place([value]) > 10 * _last_place(self._recent())
+        piled = not low < value < high
         tie = _last_place(self._recent()) / (2.5 * self.noise() or 1e-100)  # the chance of one
         return repeats > 0 and not piled and tie < 0.2 and tie**repeats < CHANCE
 
@@ -113,8 +113,10 @@ def slipped(value: float, expected: float) -> bool:
 
 def early_outliers(values: list[float], far: float) -> list[int]:
     """Places of first labs that are `far` spreads from the median and no step; never the last."""
-    middle = median(values or [0])
-    deviations = [abs(value - middle) for value in values or [0]]
+    # A code that comes a few times counts once, or it would hide in the spread that it makes.
+    counted = [v for n, v in enumerate(values) if values.index(v) == n or values.count(v) > 3]
+    middle = median(counted or [0])
+    deviations = [abs(value - middle) for value in counted or [0]]
     spread = max(1.48 * median(deviations), float(np.quantile(deviations, 0.7)))
     out = [False, *(abs(value - middle) > far * spread > 0 for value in values)]
     return [

@@ -26,6 +26,7 @@ WILD = 8.0  # a lab further off is held
 WILD_IF_SLIPPED = 4.0  # the same, for one that would fit with its decimal point moved
 CONFIRMS = 2.0  # the next lab confirms a step if it is this far off too
 
+DENIALS = 3  # different, plausible results show that a plant is running
 FIRST_LABS = 8  # are compared with each other; from half as many on, the model judges too
 
 # Why the estimate is in doubt, by what became of the newest lab.
@@ -88,12 +89,15 @@ class Screen:
         self._newest = max((record.sampled_at for record in learnt), default=math.inf)
         self._last, self._last_cause = last, last.cause if last else Cause.ORDINARY
         self._repeats = 9 if self._last_cause is Cause.REPEATED else 0  # of the last result
+        self._vouched = {record.lab.value for record in learnt if record.confirmed}
+        self._while_down: set[float] = set()  # plausible results since the plant was last running
         self._first: list[Case] = []
         self._held: list[Case] = []
         self._take_stock()
 
     def _take_stock(self) -> None:
-        self.range, self.resolution = self._results.range(), self._results.resolution()
+        self.range = (-math.inf, math.inf) if self._at_new_level else self._results.range()
+        self.resolution = self._results.resolution()
 
     @property
     def doubt(self) -> str:
@@ -110,9 +114,16 @@ class Screen:
             self._held[-1].example if self._results.beyond(self._held[-1].value) <= BACK else None
         )
 
+    def denies_shutdown(self, value: float) -> bool:
+        """Whether, with this one, enough results of a stopped plant look like a running one's."""
+        if self._results.beyond(value) < 0.5:
+            self._while_down.add(value)
+        return len(self._while_down) >= DENIALS
+
     def judge(self, case: Case) -> Iterator[Ruling]:
         """Rules on this lab, and on those that were held for it."""
         last, record = self._last, case.record
+        self._while_down.clear()
         again = (
             last is not None
             and last.lab.value == case.value
@@ -138,6 +149,7 @@ class Screen:
             unheard_of or abs(case.surprise) > (WILD_IF_SLIPPED if case.slipped else WILD)
         )
         if record.confirmed:
+            self._vouched.add(case.value)
             yield from self._accept(case, Cause.CONFIRMED_BY_OPERATOR)
         elif cause := self._no_result(case):
             self._held = [each for each in held if each.value != case.value]
@@ -155,14 +167,15 @@ class Screen:
     def _no_result(self, case: Case) -> Cause | None:
         """Why this cannot be taken for a measurement of the plant."""
         value, limits, results = case.value, self._limits, self._results
-        if case.record.lab.censored:
+        if case.record.lab.censored or value in self._vouched:
             return None
         if (
             not limits.min <= value <= limits.max
             and max(limits.min - value, value - limits.max) > results.noise()
         ):
             return Cause.OUT_OF_LIMITS
-        if not self._at_new_level and results.is_code(value, repeated=self._repeats > 0):
+        repeated = self._repeats > 0 or any(each.value == value for each in self._held)
+        if not self._at_new_level and results.is_code(value, repeated=repeated):
             return Cause.CODE
         return Cause.REPEATED if self._repeats and results.is_stuck(value, self._repeats) else None
 

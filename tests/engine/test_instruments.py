@@ -139,3 +139,10 @@ def test_a_shutdown_in_the_first_hours_does_not_hide_the_next(seed):
     tank = stopped(seed)
     tank.x[100:180] = tank.x[900:980]
     assert set(tank.feed(tank.trained(900), 900, 1200).status[2:].tolist()) == {BAD}
+
+
+def test_a_flow_that_has_never_stopped_may_not_rest_at_zero(seed):
+    tank = Tank.make(1600, seed)
+    tank.x[:, 3] = np.abs(tank.x[:, 3] - 39)
+    tank.x[900:, 3] = 0
+    assert health(tank.trained(1600)) == {"d": "frozen"}

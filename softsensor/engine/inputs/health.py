@@ -211,9 +211,9 @@ class Monitor:
         self._flat_limit = np.where(np.isnan(self._frozen_after), learnt, self._frozen_after)
         self._noisy = (statistics.changes > 0.8 * statistics.reports) & (self._flat_limit < np.inf)
 
-        # A flow may rest at zero if it has done so before, or if its range reaches down to there.
+        # A flow may rest at zero if it has done so before, and its range reaches down to there.
         near_zero = np.abs(statistics.low) <= 0.01 * statistics.high
-        self._may_rest = ((statistics.rests > 0) | near_zero) & np.isnan(self._frozen_after)
+        self._may_rest = (statistics.rests > 0) & near_zero & np.isnan(self._frozen_after)
 
         self._with_feed = np.isnan(self._stale_after) & ~self._on_change
         learnt = np.where(

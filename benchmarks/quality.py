@@ -13,8 +13,8 @@ from benchmarks.plants import Plant
 from softsensor.demo.plant import DAY
 from softsensor.engine.inputs.health import WINDOW
 
-SEEDS = range(2000, 2020)
-FIGURES = "good", "far off", "covered", "rest's error", "namings a month"
+SEEDS = range(2000, 2032)
+FIGURES = "good", "far off", "covered", "rest's error", "namings", "months"
 
 
 def namings(reasons: list[tuple[str, ...]]) -> list[tuple[int, str]]:
@@ -35,7 +35,8 @@ def sorting(plant: Plant) -> list[float]:
         np.mean((miss > 1.5 * (output.high - output.low))[good]),
         np.mean(covered[good]),
         np.sqrt(np.mean(miss[rest] ** 2) / np.mean(miss[good] ** 2)) if rest.any() else np.nan,
-        len(namings(output.reasons)) / np.ptp(plant.time) * 30 * DAY,
+        len(namings(output.reasons)),
+        np.ptp(plant.time) / (30 * DAY),
     ]
     reasons = Counter(
         r.split(": ")[-1] for row in np.flatnonzero(rest) for r in output.reasons[row]
@@ -75,6 +76,7 @@ def report(folder: Path) -> None:
                     end="",
                 )
                 print(f"from {np.nanmin(each):.3f} to {np.nanmax(each):.3f}")
+            print(f"namings a month: {figures[:, -2].sum() / figures[:, -1].sum():.2f}")
         for title, drifts in ("step", False), ("drift", True):
             named = np.array(pool.starmap(is_named, [(p, drifts) for p in simulated], chunksize=1))
             print(

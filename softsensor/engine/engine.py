@@ -179,7 +179,8 @@ class Engine:
                 lines.append(str(error))
                 failures += 1
         if failures == len(lines):
-            raise UsageError("\n".join(lines) or f"this {command.action} concerns no sensor")
+            why = f": none reads a tag called {command.tag}" if command.tag else ""
+            raise UsageError("\n".join(lines) or f"this {command.action} concerns no sensor{why}")
         return "\n".join(lines)
 
     def advance(self, now: float | None = None, *, final: bool = False) -> Step:

@@ -111,7 +111,7 @@ class Estimator:
             "the model is being trained": labs >= WARM_UP and untrained,
             training.doubt: training.doubt,
             "the newest labs were far from the estimate": scores.missing_badly,
-            "doing worse than the last lab": scores.worse_than_last_lab,
+            "doing worse than the last lab": scores.still_worse,
             "too few labs since the turnaround": settling,
             "the offset is at its clamp": pinned and pinned.at_limit,
         }

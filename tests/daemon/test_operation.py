@@ -144,7 +144,8 @@ def test_labs_are_added_corrected_withdrawn_and_exported(daemon, run, tmp_path):
         ("freeze", ["level", "--note", "x" * 100_000], "too long"),
         ("rollback", ["level", "--to=99"], "no such earlier version"),
         ("declare recalibration", ["--tag=flow", "--offset=inf"], "finite"),
-        ("declare recalibration", ["--tag=flwo"], "concerns no sensor"),
+        ("declare recalibration", ["--tag=flwo"], "none reads a tag called flwo"),
+        ("declare maintenance", ["--tag=flow", "--for=soon"], "soon"),
         ("declare exclude", ["--from=2026-01-02T00:00", "--until=2026-01-01T00:00"], "later end"),
     ],
 )
@@ -157,6 +158,9 @@ def test_plant_events_are_declared(daemon, run):
     assert "2 labs" in run("declare exclude", "level", *period)
     assert run("lab list", "level").count("excluded") == 2
     assert "+0.5" in run("declare recalibration", "entered", "--tag=heat", "--offset=0.5")
+    assert "heat is out of service" in run(
+        "declare maintenance", "entered", "--tag=heat", "--for=1s"
+    )
     assert "anew" in run("declare turnaround", "entered")
     assert "flow is now FI1" in run("declare rename", "entered", "--tag=flow", "--to=FI1")
 

@@ -146,3 +146,19 @@ def test_a_flow_that_has_never_stopped_may_not_rest_at_zero(seed):
     tank.x[:, 3] = np.abs(tank.x[:, 3] - 39)
     tank.x[900:, 3] = 0
     assert health(tank.trained(1600)) == {"d": "frozen"}
+
+
+def test_maintenance_on_the_running_tag_does_not_stop_the_plant(seed):
+    tank, driver = Tank.make(seed=seed), Driver(TAGS[:3], running="d > 20")
+    tank.x[800:, 3] = 0
+    tank.feed(driver, 0, 800)
+    driver.give(Command("maintenance", tag="d", until=7200.0))
+    assert BAD not in tank.feed(driver, 800).status
+    assert Cause.PLANT_DOWN not in {record.cause for record in driver.labs}
+
+
+def test_a_large_step_is_named_in_a_tag_that_the_others_foretell_only_roughly(seed):
+    tank = related(seed)
+    tank.x[:, 1] += np.random.default_rng(seed + 3).normal(0, 0.75, 1600)
+    tank.x[900:, 1] += 8
+    assert health(tank.trained(1100)) == {"b": "disagrees"}

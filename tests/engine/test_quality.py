@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from softsensor.engine.labs import Scorecard
 from softsensor.engine.output.quality import GOOD
+from softsensor.events import Lab, LabRecord
 from softsensor.verdicts import Cause, Verdict
 from tests.driving import Driver
 from tests.engine.tank import TAGS, Tank, naming
@@ -83,11 +85,13 @@ def test_swapped_digits_are_held_although_the_interval_is_wide(seed):
 
 def test_an_interval_wider_than_all_labs_is_never_good(seed):
     tank = Tank.make(seed=seed)
-    tank.x[700:, 0] += np.linspace(0, 60, 200)
-    driver = tank.trained(700)
-    output = tank.feed(driver, 700, labs=[])
+    truth = np.random.default_rng(seed).choice([150.0, 160.0], 900)  # no input tells which
+    driver = replace(tank, truth=truth).trained(900)
+    output = driver.output
     spread = np.ptp([record.lab.value for record in driver.labs])
-    assert set(output.status[output.high - output.low > spread].tolist()) == {1}
+    wide = (output.high - output.low > spread)[300:]
+    assert wide.sum() > 50
+    assert GOOD not in output.status[300:][wide]
 
 
 def test_a_laboratory_that_repeats_its_last_result(seed):
@@ -161,3 +165,21 @@ def test_one_confirmation_vouches_for_a_value_that_looks_like_a_code(seed):
     driver.engine.enter(tank.lab(620, value=200.0, reported_at=None), "operator")
     tank.feed(driver, 630, labs=[tank.lab(row, value=200.0) for row in range(630, 890, 10)])
     assert {record.verdict for record in driver.labs[-20:]} == {Verdict.LEARNED}
+
+
+def test_samples_drawn_twice_do_not_make_the_labs_overdue(seed):
+    tank, driver = Tank.make(1600, seed), Driver(TAGS)
+    labs = [tank.lab(row + again) for row in range(0, 1500, 50) for again in (0, 1, 2)]
+    tank.feed(driver, labs=labs)
+    assert driver.view.lab_interval == pytest.approx(48 * 60)
+
+
+def test_an_estimate_that_has_recovered_is_no_longer_called_worse_than_the_last_lab(seed):
+    scorecard = Scorecard()
+    for number in range(30):
+        value = 50 + np.random.default_rng([seed, number]).normal()
+        miss = 10 if number < 20 else 0.1
+        lab = Lab("y", 60.0 * number, value, 60.0 * number)
+        scorecard.add(LabRecord(lab, estimate=value + miss, last_lab=value + 1))
+        assert scorecard.still_worse == (9 <= number < 24)
+    assert scorecard.worse_than_last_lab

@@ -6,7 +6,8 @@ alone explains a lasting, large disagreement, and is left out until it agrees ag
 of a reading is limited to a little beyond its prediction, so a slow drift does not become normal.
 
 A plant has stopped when some tags that always stand well above zero have collapsed, and many others
-are far from their usual values. A configured `running` condition takes the place of that rule.
+are far from their usual values. A configured `running` condition takes the place of that rule,
+except while one of its tags is out for maintenance.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import numpy as np
 
 from softsensor.config.sensors import Sensor
 from softsensor.engine.inputs.health import REFUSED, Scan
-from softsensor.engine.rows import DISAGREES, FROZEN, OK, SPIKE, latest_row, quantiles
+from softsensor.engine.rows import DISAGREES, FROZEN, MAINTENANCE, OK, SPIKE, latest_row, quantiles
 from softsensor.learning.types import Array, Arrays, Mask
 from softsensor.store.samples import align
 
@@ -24,13 +25,16 @@ WINDOWS = 40
 ACCEPTED = 30 * 86400.0  # seconds after which a disagreement is the new normal
 
 # In the tag's own standard deviations:
-FORETOLD = 0.5  # the others must have predicted it this closely
+FORETOLD = 0.75  # the others must have predicted it this closely
 NAMED, CLEARED = 3.0, 1.5  # its distance from their prediction
 UNUSUAL = 4.0  # a value this far from its mean
 STEADY = 4.0  # a tag whose mean is this far from zero can collapse
 
+# In usual errors of its prediction:
+SURE = 5.0  # a tag that is named must also be this far off
+LEARNT = 2.5  # beyond this a reading teaches no more
+
 LASTING = 12  # rows
-LEARNT = 2.5  # times the usual error of its prediction, beyond which a reading teaches no more
 
 
 def looks_stopped(x: Array, mean: Array, sd: Array) -> Mask:
@@ -59,12 +63,16 @@ class Crosscheck:
         )
         self._running_tags = np.isin(self._tags, config.running.tags if config.running else [])
         # Per tag: the windows seen, its mean, its prediction's squared error, the rows for which
-        # it has been suspect, and the seconds for which it has been named.
-        self._windows, self._mean, self._error, self._run, self._named = np.zeros((5, count))
+        # it has been suspect, and the seconds for which it has been named (at least 1 if it is).
+        self._windows, self._mean, self._error, self._run, self._named_for = np.zeros((5, count))
         self._covariance = np.zeros((count, count))
         self._present = self._numeric.copy()  # in most of the last window
         self._unsaved = False
         self._prepare()
+
+    @property
+    def _named(self) -> Mask:
+        return self._named_for > 0
 
     def _prepare(self) -> None:
         self._sd = np.sqrt(self._covariance.diagonal())
@@ -73,6 +81,7 @@ class Crosscheck:
         correlation = self._covariance * np.outer(self._scale, self._scale)
         self._precision = np.linalg.inv(correlation + np.diag(np.where(used, 0.01, 1)))
         self._regression = self._precision / self._precision.diagonal()
+        self._far = np.maximum(NAMED, SURE * np.sqrt(self._error))
         self._checked = used & (self._windows >= 2) & (self._error < FORETOLD**2) & ~self._movable
 
     def _residuals(self, x: Array) -> tuple[Array, Array, Array]:
@@ -97,11 +106,11 @@ class Crosscheck:
             x = x[~looks_stopped(x, *usual_values(x))]
         if len(x) < 64:
             return
-        self._named += seconds * (self._named > 0)
-        self.learn_anew(self._named > ACCEPTED)
+        self._named_for += seconds * self._named
+        self.learn_anew(self._named_for > ACCEPTED)
         known, (_, r, precision) = ~np.isnan(x), self._residuals(x)
         seen = known.mean(axis=0) > 0.5
-        judged, named = (precision > 0).sum(axis=0), self._named > 0
+        judged, named = (precision > 0).sum(axis=0), self._named
         rate = np.maximum(1 / (self._windows + 1), min(seconds / MEMORY, 1 / WINDOWS)) * seen
         limit = np.where(named, 0, LEARNT * np.sqrt(self._error) + 0.1)
         # One tag's fault shows in its neighbours' residuals too, so only the worst is drawn in.
@@ -123,17 +132,20 @@ class Crosscheck:
 
     def learn_anew(self, tags: Mask | slice = slice(None)) -> None:
         """Their usual values stay until the next window, so a shutdown is still recognised."""
-        self._windows[tags] = self._named[tags] = self._run[tags] = self._checked[tags] = 0
+        self._windows[tags] = self._named_for[tags] = self._run[tags] = self._checked[tags] = 0
 
     def check(self, scan: Scan, running: Array | None) -> tuple[Scan, Array | None]:
         """The scan without any tag that disagrees, and whether the plant runs; None if it does."""
-        if scan.codes is None and running is None and not (self._named + self._run).any():
+        if scan.codes is None and running is None and not (self._named_for + self._run).any():
             z = (scan.clean - self._mean) * self._scale
             if np.abs(z).max() < UNUSUAL and np.abs(z @ self._regression).max() < NAMED:
                 return scan, None
         stopped = looks_stopped(scan.raw, self._mean, self._sd * self._numeric)
         if running is None and stopped.any():
             running = np.where(stopped, 0.0, 1.0)
+        elif running is not None and scan.codes is not None:
+            serviced = (scan.codes[:, self._running_tags] == MAINTENANCE).any(axis=1)
+            running = np.where(serviced, ~stopped, running)
         up = np.ones(len(stopped), bool) if running is None else running == 1
         named = self._name(scan.clean, up)
         # A tag that says the plant is down, while the others are as usual, has more likely failed.
@@ -147,7 +159,7 @@ class Crosscheck:
         z, r, precision = self._residuals(x)
         evidence = r**2 * precision  # what leaving each tag out takes from the whole misfit
         rest = np.sum(z * r * precision, axis=1, keepdims=True) - evidence
-        suspect = self._checked & (np.abs(r) > NAMED) & (np.abs(z) > np.abs(z - r))
+        suspect = self._checked & (np.abs(r) > self._far) & (np.abs(z) > np.abs(z - r))
         suspect &= (evidence == evidence.max(axis=1, keepdims=True)) & (np.abs(z - r) < UNUSUAL)
         suspect &= up[:, None] & (rest < evidence / 2)
         rows = np.arange(1, len(x) + 1)[:, None]
@@ -156,17 +168,18 @@ class Crosscheck:
         broken = latest_row(np.vstack([suspect[:1] | True, ~suspect]))[1:]
         run = rows - broken + self._run * (broken == 0)
         started, ended = (latest_row(np.vstack([m[:1], m]))[1:] for m in (run >= LASTING, fits))
-        named: Mask = np.where(started == ended, self._named > 0, started > ended)
-        self._run, self._named = run[-1].astype(float), np.maximum(self._named, 1) * named[-1]
+        named: Mask = np.where(started == ended, self._named, started > ended)
+        self._run = run[-1].astype(float)
+        self._named_for = np.maximum(self._named_for, 1) * named[-1]
         return named & up[:, None]
 
     def as_before(self, scan: Scan) -> Scan:
         """For a time without readings: a tag that disagreed still does."""
-        return _without(scan, (self._named > 0)[None])
+        return _without(scan, self._named[None])
 
     def state(self, *, whole: bool) -> Arrays:
         """Unless `whole`, the covariance is given only when it has changed."""
-        rows = [self._windows, self._mean, self._error, self._run, self._named, self._present]
+        rows = [self._windows, self._mean, self._error, self._run, self._named_for, self._present]
         arrays: Arrays = {"crosscheck": np.array(rows)}
         if whole or self._unsaved:
             arrays["covariance"], self._unsaved = self._covariance, False
@@ -180,7 +193,7 @@ class Crosscheck:
 
         if "crosscheck" in state:
             rows = part(state["crosscheck"].astype(float))
-            self._windows, self._mean, self._error, self._run, self._named = rows[:5]
+            self._windows, self._mean, self._error, self._run, self._named_for = rows[:5]
             self._present = rows[5] > 0
         if "covariance" in state:
             self._covariance = part(part(state["covariance"].astype(float)).T)

@@ -9,10 +9,12 @@ from operator import sub
 import numpy as np
 
 from softsensor.events import LabRecord
+from softsensor.learning.timescale import lab_interval
 from softsensor.readouts import Score
 
 WINDOW = 100  # labs in the rolling scores
 COMPARED = 30  # labs over which the estimate is held against the last lab
+LATELY = 5  # labs that tell whether it is still doing worse
 FAR_OUTSIDE = 2.0  # half-widths; at twice that, the doubt lasts for one lab more
 WORSE, RECOVERED = 1.25, 1.1  # ratios of RMSE; the gap between them stops flicker
 
@@ -29,6 +31,7 @@ class Scorecard:
         self.interval: float | None = None
         self.overdue_after = math.inf  # seconds after the newest sample
         self.worse_than_last_lab = False
+        self.still_worse = False
         self.missing_badly = False  # the newest lab, or a run of them, lay far outside
         self.usual_width = math.inf  # of the interval
         self.unmeasured: tuple[float, float] | None = None  # where most labs say only "in here"
@@ -55,6 +58,8 @@ class Scorecard:
         ours, theirs = map(sum, zip(*self._squares, strict=True))
         ratio = RECOVERED if self.worse_than_last_lab else WORSE
         self.worse_than_last_lab = len(self._squares) >= 10 and ours > ratio**2 * theirs > 0
+        ours, theirs = map(sum, zip(*islice(reversed(self._squares), LATELY), strict=True))
+        self.still_worse = self.worse_than_last_lab and ours > WORSE**2 * theirs
 
         if record is self.newest and record.low is not None and record.high is not None:
             half_width = max(record.high - estimate, estimate - record.low, 1e-100)
@@ -70,12 +75,14 @@ class Scorecard:
         widths = sorted(
             r.high - r.low for r in self._judged if r.high is not None and r.low is not None
         )
-        self.usual_width = widths[len(widths) // 2] if len(widths) >= 10 else math.inf
+        if len(widths) >= 10:
+            # Where the width swings, as with each grade change, the wide ones are usual too.
+            self.usual_width = max(widths[len(widths) // 2], 0.6 * widths[int(0.9 * len(widths))])
         times = sorted({record.sampled_at for record in self._records})
         if len(times) > 1:
             gaps = sorted(map(sub, times[1:], times))
             delays = sorted(max(r.reported_at - r.sampled_at, 0) for r in self._records)
-            self.interval = gaps[len(gaps) // 2]
+            self.interval = lab_interval(np.array(times))
             usual = max(5 * self.interval, 2 * gaps[int(0.9 * len(gaps))])
             self.overdue_after = usual + delays[int(0.75 * len(delays))]
 

@@ -20,7 +20,7 @@ GOOD, UNCERTAIN, BAD = 0, 1, 2
 Doubt = tuple[int, str]  # the status that it brings, and the reason
 
 # The interval's width over its usual one, from which an estimate is uncertain:
-WIDE = 2.5
+WIDE = 2.0
 WIDE_IF_NOVEL = 1.5  # where the plant is far from anything learnt
 NOVEL = 2.0  # a novelty that is enough by itself
 

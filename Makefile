@@ -6,10 +6,10 @@ BIN := .venv/bin
 demo: .venv/.demo
 	$(BIN)/softsensor demo
 
-test: .venv/.demo .venv/.test
+test: .venv/.demo .venv/.opcua .venv/.test
 	$(BIN)/pytest -n auto
 
-lint: .venv/.demo .venv/.lint
+lint: .venv/.demo .venv/.opcua .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -34,7 +34,7 @@ def _listen(config: Config, seconds: float) -> None:
     from softsensor.daemon.mqtt import listen
     from softsensor.wire.survey import examine
 
-    topics = list(dict.fromkeys(feed.topic for feed in (*config.measurements, *config.labs)))
+    topics = list(dict.fromkeys(feed.topic for feed in (*config.measurements, *config.lab_feeds)))
     click.echo(f"\nListening to {', '.join(topics)} for {seconds:g} s.")
     messages = listen(config.mqtt, topics, seconds)
     checkup = examine(config, messages)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 from typing import Literal
 
 from softsensor.config.values import Duration, Section
@@ -82,3 +83,9 @@ class LabFeed(Feed, frozen=True):
                 "a bare number has no sample time; set `delay` to the time from sample to "
                 "result, as in delay: 15m"
             )
+
+
+class LabFolder(Section, frozen=True):
+    """A folder that a laboratory saves its files into. `files.labs` says how to read them."""
+
+    folder: Path

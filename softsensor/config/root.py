@@ -4,11 +4,13 @@ import math
 from pathlib import Path
 from typing import Literal
 
-from softsensor.config.feeds import Feed, LabFeed
+from softsensor.config.feeds import Feed, LabFeed, LabFolder
 from softsensor.config.files import Files
 from softsensor.config.hints import listed
 from softsensor.config.network import Http, Mqtt
+from softsensor.config.opcua import OpcUaOutput
 from softsensor.config.sensors import Sensor
+from softsensor.config.sparkplug import SparkplugOutput
 from softsensor.config.values import Duration, Section
 from softsensor.config.zones import check_zone
 
@@ -26,7 +28,8 @@ class Config(Section, frozen=True):
     timezone: str | None = None
     lab_delay: Duration | None = None
     measurements: tuple[Feed, ...] = (Feed("plant/measurements/#"),)
-    labs: tuple[LabFeed, ...] = (LabFeed("plant/labs/#"),)
+    labs: tuple[LabFeed | LabFolder, ...] = (LabFeed("plant/labs/#"),)
+    outputs: tuple[SparkplugOutput | OpcUaOutput, ...] = ()
     files: Files = Files()
 
     def __post_init__(self) -> None:
@@ -44,7 +47,7 @@ class Config(Section, frozen=True):
         if math.inf in (self.lab_delay, *self.files.labs.delays.values()):
             raise ValueError("`lab_delay` cannot be never; give a duration such as 2h")
         named = {
-            "labs": [name for feed in self.labs for name in (feed.tags or {}).values()],
+            "labs": [name for feed in self.lab_feeds for name in (feed.tags or {}).values()],
             "files.labs.names": self.files.labs.names,
             "files.labs.delays": self.files.labs.delays,
         }
@@ -53,11 +56,21 @@ class Config(Section, frozen=True):
                 raise ValueError(
                     f"`{key}` names the sensor {unknown[0]}; use one of {listed(self.sensors)}"
                 )
+        if len(set(self.outputs)) < len(self.outputs):
+            raise ValueError("`outputs` has the same entry twice; remove one")
         if unknown := [tag for tag in self.files.measurements.stepped if tag not in self.tags]:
             raise ValueError(
                 f"`files.measurements.stepped` names {unknown[0]}, which no sensor reads; "
                 "correct or remove it"
             )
+
+    @property
+    def lab_feeds(self) -> tuple[LabFeed, ...]:
+        return tuple(each for each in self.labs if isinstance(each, LabFeed))
+
+    @property
+    def lab_folders(self) -> tuple[Path, ...]:
+        return tuple(dict.fromkeys(e.folder for e in self.labs if isinstance(e, LabFolder)))
 
     @property
     def tags(self) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ class Link:
             settings,
             "labs",
             f"{client_id}-labs",
-            [feed.topic for feed in config.labs],
+            [feed.topic for feed in config.lab_feeds],
             inbox.add_labs,
             persistent=True,
             former_topics=self._identity.lab_topics,
@@ -64,7 +64,9 @@ class Link:
         """Whether the connections made for one config serve another."""
 
         def needs(config: Config) -> object:
-            topics = [[feed.topic for feed in each] for each in (config.measurements, config.labs)]
+            topics = [
+                [feed.topic for feed in each] for each in (config.measurements, config.lab_feeds)
+            ]
             return config.mqtt, topics, _controlled(config)
 
         return needs(old) == needs(new)

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
 from typing import TypeVar
 
 from softsensor.config import Config
@@ -18,6 +17,7 @@ from softsensor.daemon.courier import Courier
 from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link
 from softsensor.daemon.ordering import LabsFirst
+from softsensor.daemon.outputs import Output
 from softsensor.daemon.pacing import Allowance
 from softsensor.daemon.retraining import Retrainer
 from softsensor.daemon.systemd import Watchdog
@@ -26,7 +26,7 @@ from softsensor.events import Event, Predictions, UsageError
 from softsensor.memory import tidy_up
 from softsensor.store import Store
 from softsensor.views.process import ProcessStats
-from softsensor.wire import Decoder, encode_event, encode_predictions
+from softsensor.wire import Decoder, encode_event
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -49,6 +49,7 @@ class Pipeline:
         self._untold: deque[Event] = deque(maxlen=_MOST_UNTOLD)
         self._published = asyncio.Event()
         self._failure: Exception | None = None
+        self.outputs: list[Output] = []
         self._build(config, link, on_change=(), decoder=None)
 
     def reconfigure(self, config: Config, link: Link) -> None:
@@ -185,12 +186,8 @@ class Pipeline:
     def _publish(self, predictions: list[Predictions], since: float | None) -> None:
         if not predictions:
             return
-        prefix, count = self.config.mqtt.prefix, sum(len(each.time) for each in predictions)
-        messages = chain.from_iterable(encode_predictions(prefix, each) for each in predictions)
-        if not self.link.publish(messages):
-            self._stats.unpublished += count
-            return
-        self._stats.published += count
+        for output in self.outputs:
+            output.publish(predictions)
         self._published.set()
         if since is not None:
             self._stats.latency.observe(max(time.time() - since, 0))

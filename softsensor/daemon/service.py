@@ -9,11 +9,12 @@ from pathlib import Path
 from aiohttp import web
 
 from softsensor.config import Config, load
-from softsensor.daemon import control, http, listening, logs, systemd
+from softsensor.daemon import control, http, listening, logs, outputs, systemd
 from softsensor.daemon.credentials import Credentials
 from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link, bad_status
 from softsensor.daemon.operations import Operations
+from softsensor.daemon.outputs.topics import Topics
 from softsensor.daemon.pipeline import Pipeline
 from softsensor.engine import Engine
 from softsensor.events import FatalError, UsageError
@@ -23,7 +24,7 @@ from softsensor.views.process import ProcessStats
 
 log = logging.getLogger(__name__)
 
-_NEED_RESTART = ("state_dir", "http", "clock")
+_NEED_RESTART = ("state_dir", "http", "clock", "outputs")
 
 
 def run(source: Path | Config) -> None:
@@ -43,6 +44,7 @@ class Service:
         self._link = Link(config, self._inbox, self.stats)
         self._pipeline = Pipeline(config, store, self._inbox, self._link, self.stats)
         self._tasks: dict[Link | Pipeline, asyncio.Task[None]] = {}
+        self._outputs: list[outputs.Output] = []  # beside the topics
         self._news: asyncio.Queue[signal.Signals | Exception] = asyncio.Queue()
 
     @property
@@ -58,9 +60,9 @@ class Service:
             asyncio.get_running_loop().add_signal_handler(number, self._news.put_nowait, number)
         async with contextlib.AsyncExitStack() as stack:
             await self._serve_http(stack)
-            self._start(self._link)
-            self._start(self._pipeline)
             stack.push_async_callback(self._sign_off)
+            await self._start_outputs()
+            self._start_work()
             await self._serve_operator(stack)
             self._announce("running")
             while (news := await self._news.get()) is signal.SIGHUP:
@@ -112,8 +114,10 @@ class Service:
             self._link = Link(config, self._inbox, self.stats)
         await self._wind_up()
         self._pipeline.reconfigure(config, self._link)
-        self._start(self._link)
-        self._start(self._pipeline)
+        if not outputs.outlast(old, config):
+            await self._stop_outputs()
+            await self._start_outputs()
+        self._start_work()
         self._link.publish(bad_status(old, name) for name in old.sensors.keys() - config.sensors)
         self.stats.reload_failed = False
         self._announce("reloaded")
@@ -131,10 +135,24 @@ class Service:
         self._pipeline.turn()
         self._pipeline.save()
 
+    async def _start_outputs(self) -> None:
+        for output in outputs.configured(self.config, self.stats):
+            await output.start()
+            self._outputs.append(output)
+
+    async def _stop_outputs(self) -> None:
+        while self._outputs:
+            await self._outputs.pop().stop()
+
+    def _start_work(self) -> None:
+        self._pipeline.outputs = [Topics(self.config, self._link, self.stats), *self._outputs]
+        self._start(self._link)
+        self._start(self._pipeline)
+
     async def _sign_off(self) -> None:
-        """No estimate follows, so those who read only the bare topics are told that it is bad."""
         await self._end(self._pipeline)
-        self._link.publish(bad_status(self.config, name) for name in self.config.sensors)
+        await Topics(self.config, self._link, self.stats).stop()
+        await self._stop_outputs()
         await self._end(self._link)
 
     def _announce(self, state: str) -> None:

@@ -30,9 +30,9 @@ Row = dict[str, Any]
 
 
 class LabRows:
-    def __init__(self, layout: LabLayout, config: Config, problems: Problems) -> None:
+    def __init__(self, layout: LabLayout, config: Config, problems: Problems, live: bool) -> None:
         self._layout, self._table = layout, layout.table
-        self._config, self._problems = config, problems
+        self._config, self._problems, self._live = config, problems, live
         self._others: Counter[str] = Counter()  # rows by name, of what is no sensor
         self._points: dict[str, str] = {}
         self._units: dict[str, str] = {}  # by sensor, where only the cells tell it
@@ -186,10 +186,12 @@ class LabRows:
             return float((stamp["other"] + DAY) / SECOND)
         return float(stamp["other"] / SECOND)
 
-    def _reported(self, sensor: str, row: Row, sampled: float | None) -> float:
+    def _reported(self, sensor: str, row: Row, sampled: float | None) -> float | None:
         reported = self._time(row, "reported_at")
         if reported is not None and (sampled is None or reported >= sampled):
             return reported
+        if self._live:
+            return None
         if sampled is None:
             raise self._error(row, "the withdrawal has no time; give its `reported_at`")
         where = self._table.grid.place(row[LINE])

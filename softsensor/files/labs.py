@@ -1,5 +1,6 @@
 """Lab files as labs. A row with a result is read, reported as a problem, or stops the reading."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -17,16 +18,21 @@ from softsensor.files.problems import Problems, quoted
 MANY_REPEATS = 50
 
 
-def read_labs(paths: Sequence[Path], config: Config, problems: Problems) -> list[Lab]:
-    """The configured sensors' labs, in the order in which they were reported."""
+def read_labs(
+    paths: Sequence[Path], config: Config, problems: Problems, *, live: bool = False
+) -> list[Lab]:
+    """The configured sensors' labs, in the order in which they were reported.
+
+    `live`, a lab that does not say when it was reported has None for that, and counts from now.
+    """
     sensors = list(config.sensors)
     understand = partial(lab_layout, wanted=sensors)
     layouts = open_tables(paths, config.files.labs, config.timezone, sensors, understand, problems)
     _check_sensors(layouts, config, problems)
-    labs = [lab for each in layouts for lab in _without_repeats(each, config, problems)]
+    labs = [lab for each in layouts for lab in _without_repeats(each, config, problems, live)]
     for sensor in sorted(set(sensors) - {lab.sensor for lab in labs}):
         problems.add(f"There is no lab result for {sensor}")
-    return sorted(labs, key=lambda lab: lab.reported_at or 0.0)
+    return sorted(labs, key=lambda lab: lab.reported_at or math.inf)
 
 
 def properties_in(paths: Sequence[Path], settings: LabFiles, zone: str | None) -> list[str]:
@@ -51,10 +57,12 @@ def _check_sensors(layouts: list[LabLayout], config: Config, problems: Problems)
             )
 
 
-def _without_repeats(layout: LabLayout, config: Config, problems: Problems) -> Iterator[Lab]:
+def _without_repeats(
+    layout: LabLayout, config: Config, problems: Problems, live: bool
+) -> Iterator[Lab]:
     """A historian repeats a lab's value on every row until the next: those are not new labs."""
     by_sensor: dict[str, list[Lab]] = {}
-    for lab in LabRows(layout, config, problems):
+    for lab in LabRows(layout, config, problems, live):
         by_sensor.setdefault(lab.sensor, []).append(lab)
     choice = config.files.labs.repeats
     for sensor, labs in by_sensor.items():

@@ -70,7 +70,7 @@ class Decoder:
         ]
         self.lab_sources: list[LabSource] = [
             LabSource(feed, reader(feed), config, self.faults)
-            for feed in sorted(config.labs, key=_breadth)
+            for feed in sorted(config.lab_feeds, key=_breadth)
         ]
         for source, old in product(self.lab_sources, previous.lab_sources if previous else ()):
             if source.feed == old.feed:

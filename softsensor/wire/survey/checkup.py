@@ -49,7 +49,7 @@ class Checkup:
 
 def examine(config: Config, messages: Sequence[Message]) -> Checkup:
     # A capture can have analysers' results without a change, and they still show the feed works.
-    every_value = tuple(msgspec.structs.replace(feed, repeats=False) for feed in config.labs)
+    every_value = tuple(msgspec.structs.replace(feed, repeats=False) for feed in config.lab_feeds)
     decoder = Decoder(msgspec.structs.replace(config, labs=every_value), warn=silently)
     tags = {name: Arrival(name) for name in config.tags}
     labs = {name: Arrival(name) for name in config.sensors}
@@ -75,7 +75,7 @@ def examine(config: Config, messages: Sequence[Message]) -> Checkup:
                 other_sensors.add(lab.sensor)
 
     for message in messages:
-        for feeds, take in (config.measurements, measurements), (config.labs, lab_results):
+        for feeds, take in (config.measurements, measurements), (config.lab_feeds, lab_results):
             try:
                 if any(matches(feed.topic, message.topic) for feed in feeds):
                     take(message.topic, message.payload, message.retained)

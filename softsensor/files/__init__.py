@@ -12,4 +12,11 @@ from softsensor.files.labs import read_labs
 from softsensor.files.measurements import History, read_measurements
 from softsensor.files.problems import Problems, SettingError
 
-__all__ = ["History", "Problems", "SettingError", "read_labs", "read_measurements"]
+SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".parquet"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    *(".gz", ".bz2", ".xz", ".zip", ".zst"),
+)
+"""The last suffixes of the files in a folder that are worth reading as tables."""
+
+__all__ = ["SUFFIXES", "History", "Problems", "SettingError", "read_labs", "read_measurements"]

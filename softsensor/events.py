@@ -84,6 +84,11 @@ class Lab(Struct, frozen=True):
     withdrawn: bool = False
 
     @property
+    def result(self) -> object:
+        """All that it says of the sample. Versions that agree in this are duplicates."""
+        return self.withdrawn or (self.sampled_at, self.sampled_from, self.value, self.censored)
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """What the result says of the value. Below a detection limit no amount is negative."""
         assert self.value is not None
@@ -158,7 +163,15 @@ class Command(Struct, frozen=True, omit_defaults=True):
 
 
 EventKind = Literal[
-    "lab", "drift", "retrain", "retrain_failed", "unapproved", "command", "config", "backfill"
+    "lab",
+    "drift",
+    "retrain",
+    "retrain_failed",
+    "unapproved",
+    "command",
+    "config",
+    "backfill",
+    "import",
 ]
 
 

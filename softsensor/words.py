@@ -11,3 +11,7 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s']*[=+\-@])")  # wherever a spreadshe
 def as_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from taking a name for a formula."""
     return _FORMULA.sub(r"\1'", cell)
+
+
+def abridged(lines: list[str], most: int = 5) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"There are {len(lines) - most} more."]

@@ -41,6 +41,14 @@ groups:
           summary: "Labs for {{ $labels.sensor }} keep being held or set aside."
           action: Run `softsensor lab list` for the reasons. Mend the results, or confirm them.
 
+      - alert: SoftsensorLabFileUnreadable
+        expr: softsensor_lab_files_unreadable > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} cannot read a lab file, or its folder."
+          action: Run `softsensor status` for the file and the cause. Mend the file, or move it away.
+
       - alert: SoftsensorWorseThanLastLab
         expr: softsensor_worse_than_last_lab == 1
         for: 30m

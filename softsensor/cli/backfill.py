@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from softsensor.cli.daemon_client import ask, config_argument
+from softsensor.cli.daemon_client import ask, config_argument, handed_over
 from softsensor.cli.history import HistoryCommand, files_option
 from softsensor.config import Config
 from softsensor.config.hints import listed
 from softsensor.daemon import control
 from softsensor.daemon.logs import printable
-from softsensor.events import Command, FatalError, Lab, LabRecord
+from softsensor.events import Command, Lab, LabRecord
 from softsensor.memory import save_memory
 
 if TYPE_CHECKING:
@@ -63,18 +61,7 @@ class Merger:
         from softsensor.replay.backfill import prepare
         from softsensor.store import Store
 
-        # A sandboxed daemon can read only in its state directory.
-        folder, name = self._config.state_dir, control.PASSING.replace("*", secrets.token_hex(4))
-        try:
-            with Store.temporary() as store:
-                prepare(store, self._config, history, labs, *self._record(), backtest)
-                folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-                store.backup(folder / name)
-            if os.getuid() == 0:
-                os.chown(folder / name, folder.stat().st_uid, folder.stat().st_gid)
-            return ask(self._config, control.Backfill(name, self._sources), str)
-        except OSError as error:
-            raise FatalError(f"cannot write in {folder}: {error.strerror}") from None
-        finally:
-            for leftover in folder.glob(f"{name}*"):
-                leftover.unlink(missing_ok=True)
+        with Store.temporary() as store:
+            prepare(store, self._config, history, labs, *self._record(), backtest)
+            with handed_over(self._config, store.backup) as name:
+                return ask(self._config, control.Backfill(name, self._sources), str)

@@ -1,8 +1,11 @@
 """What the operator's commands share: reading their arguments, and showing the answers."""
 
 import math
+import os
+import secrets
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +17,15 @@ import msgspec
 from softsensor.config import Config, load
 from softsensor.daemon import control
 from softsensor.daemon.logs import printable
-from softsensor.events import Action, Command, InUseError, RejectedError, UsageError, iso
+from softsensor.events import (
+    Action,
+    Command,
+    FatalError,
+    InUseError,
+    RejectedError,
+    UsageError,
+    iso,
+)
 from softsensor.wire.times import Calendar
 
 T = TypeVar("T")
@@ -49,6 +60,23 @@ def ask(config: Config, request: control.Request, result: type[T]) -> T:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.2)
+
+
+@contextmanager
+def handed_over(config: Config, write: Callable[[Path], object]) -> Iterator[str]:
+    """The name of a file that is written into the state directory, where a sandbox can read it."""
+    folder, name = config.state_dir, control.PASSING.replace("*", secrets.token_hex(4))
+    try:
+        folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+        write(folder / name)
+        if os.getuid() == 0:
+            os.chown(folder / name, folder.stat().st_uid, folder.stat().st_gid)
+        yield name
+    except OSError as error:
+        raise FatalError(f"cannot write in {folder}: {error.strerror}") from None
+    finally:
+        for leftover in folder.glob(f"{name}*"):
+            leftover.unlink(missing_ok=True)
 
 
 def order(action: Action, config: Config, **details: Any) -> None:

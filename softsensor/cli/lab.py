@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal, TextIO
 
 import click
@@ -12,13 +13,14 @@ from softsensor.cli.daemon_client import (
     ask,
     config_argument,
     echo_table,
+    handed_over,
     json_option,
     moment,
     number,
     when,
 )
 from softsensor.config import Config
-from softsensor.daemon import control
+from softsensor.daemon import control, lab_files
 from softsensor.daemon.logs import printable
 from softsensor.events import Lab, LabRecord, RejectedError, UsageError, iso
 from softsensor.wire import numbers
@@ -30,7 +32,7 @@ since_option = click.option("--since", metavar="TIME", help="Only labs sampled f
 
 @click.group()
 def lab() -> None:
-    """Add, correct, withdraw, list or export lab results."""
+    """Add, correct, withdraw, import, list or export lab results."""
 
 
 def _result_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -99,6 +101,23 @@ def _enter(
     )
     record = ask(config, control.EnterLab(action, entry), LabRecord)
     _echo_labs(config, [record])
+
+
+@lab.command("import")
+@config_argument
+@click.argument(
+    "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+def import_labs(config: Config, paths: tuple[Path, ...]) -> None:
+    """Enter the results in files. If one of them cannot be read, nothing is entered."""
+    files = [lab_files.read(path, config) for path in dict.fromkeys(paths)]
+    with handed_over(config, lambda path: path.write_bytes(msgspec.json.encode(files))) as name:
+        added = ask(config, control.ImportLabs(name), list[int])
+    for file, count in zip(files, added, strict=True):
+        known = len(file.labs) - count
+        click.echo(printable(f"{file.name}: {count} new or corrected, {known} already on record"))
+        for remark in file.remarks:
+            click.echo(printable(f"- {remark}"))
 
 
 @lab.command("list")

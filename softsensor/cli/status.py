@@ -9,8 +9,10 @@ from softsensor.cli.daemon_client import any_sensor, ask, echo_table, number, wh
 from softsensor.config import Config, load, parse
 from softsensor.config.loading import state_dir_of
 from softsensor.daemon import control
+from softsensor.daemon.logs import printable
 from softsensor.events import FatalError, UsageError
 from softsensor.readouts import Score, SensorView
+from softsensor.words import abridged
 
 
 @click.command()
@@ -53,6 +55,8 @@ def _show(config: Config, found: control.Status) -> None:
         click.echo("The daemon is stopped. This is its stored state.")
     if found.reload_failed:
         click.echo("The last reload was refused, so an older config is running; see the log.")
+    for fault in abridged(found.lab_file_faults, 20):
+        click.echo(printable(f"Labs are not being taken: {fault}"))
     for view in found.sensors:
         click.echo(f"\n{view.name}")
         echo_table(_facts(config, view), indent="  ")

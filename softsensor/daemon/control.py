@@ -77,11 +77,27 @@ class Backfill(_Request):
     sources: str  # the names of the files that it was made from
 
 
+class ImportLabs(_Request):
+    """Enters the lab files that the client has read, and left as JSON in the state directory."""
+
+    file: str
+
+
 class Backup(_Request):
     """Is answered with the name of a copy in the state directory, for the client to take away."""
 
 
-Request = AskStatus | AskLabs | AskDeclarations | AskEvents | EnterLab | Order | Backfill | Backup
+Request = (
+    AskStatus
+    | AskLabs
+    | AskDeclarations
+    | AskEvents
+    | EnterLab
+    | Order
+    | Backfill
+    | ImportLabs
+    | Backup
+)
 
 
 class Status(Struct):
@@ -91,6 +107,7 @@ class Status(Struct):
     reload_failed: bool
     sensors: list[SensorView]
     running: bool = True
+    lab_file_faults: list[str] = []
 
 
 class Unreadable(Struct):
@@ -136,7 +153,7 @@ def ask(state_dir: Path, request: Request, result: type[T]) -> T:
         raise UsageError(f"the command is too long; keep it under {_LONGEST_REQUEST:,} bytes")
     try:
         with address(state_dir) as path, socket.socket(socket.AF_UNIX) as link:
-            link.settimeout(None if isinstance(request, Backfill) else _PATIENCE)
+            link.settimeout(None if isinstance(request, Backfill | ImportLabs) else _PATIENCE)
             link.connect(path)
             link.sendall(line)
             with link.makefile("rb") as incoming:

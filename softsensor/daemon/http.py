@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 MAX_LABS = 1000  # in one answer; `softsensor lab export` has them all
 MAX_EVENTS = 100
-EVENT_KINDS = [kind for kind in get_args(EventKind) if kind != "lab"]  # labs have their own table
+# Labs have their own table.
+EVENT_KINDS = [kind for kind in get_args(EventKind) if kind not in ("lab", "import")]
 
 HEADERS = {
     # Plotly writes inline styles. Nothing may run or load from anywhere but the daemon.

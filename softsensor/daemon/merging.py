@@ -1,31 +1,41 @@
-"""Merges a backfill into the record, a little at a time, so that predictions go on.
+"""Merges a backfill or lab files into the record, a little at a time, so that predictions go on.
 
 A merge only adds. It can be cut short and run again, with the same result.
 """
 
-from __future__ import annotations
-
 import asyncio
 import math
+import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import Protocol, TypeVar
 
+from softsensor.config import Config
+from softsensor.daemon.lab_files import LabFile, by_identity
 from softsensor.engine import Engine, Source
 from softsensor.engine.training import REPLAYED
-from softsensor.events import Event, UsageError
+from softsensor.events import Event, Lab, UsageError
 from softsensor.learning.types import Arrays
 from softsensor.store import Store
 from softsensor.store.samples import Sample
 from softsensor.verdicts import Verdict
 
-if TYPE_CHECKING:
-    from softsensor.daemon.operations import Host
-
 T = TypeVar("T")
 _AT_ONCE = 100  # samples or labs between two turns
+
+
+class Host(Protocol):
+    """Whoever has the engine. A reload replaces the config and the engine."""
+
+    @property
+    def config(self) -> Config: ...
+    @property
+    def engine(self) -> Engine: ...
+    def change(self, action: Callable[[Engine, float], T]) -> T: ...
+    async def settle(self, sensors: Collection[str]) -> None: ...
 
 
 async def merge(host: Host, store: Store, backfill: Store, by: str) -> str:
@@ -62,6 +72,43 @@ async def _merge_sensor(host: Host, store: Store, backfill: Store, name: str) ->
         error = f"no error before, and RMSE {_rms(after, after):.4g} after" if after else ""
     scored = f"; {error}, forecasting the newest {len(both or after)} labs" if error else ""
     return f"{joined} labs joined anew, and {added} added{scored}."
+
+
+async def enter_files(
+    host: Host, store: Store, files: Sequence[LabFile], by: str = ""
+) -> list[int]:
+    """Returns how many labs and corrections each file has added to the record.
+
+    A file is held against what it said when it was last read. So one that is saved again gives just
+    its new rows and changed results, and does not undo an operator's correction. A row that has
+    vanished withdraws nothing, since many exports show only the last few days.
+    """
+    added = [0] * len(files)
+
+    def news() -> Iterator[tuple[int, Lab, Source]]:
+        for number, file in enumerate(files):
+            before = by_identity(store.labs_of_file(Path(os.fsdecode(file.path))))
+            for identity, lab in by_identity(file.labs).items():
+                if (old := before.get(identity)) != lab:
+                    amended = old is not None and old.result != lab.result
+                    yield number, lab, Source.AMENDED_FILE if amended else Source.FILE
+
+    def enter(engine: Engine, item: tuple[int, Lab, Source], now: float) -> int:
+        number, lab, source = item
+        added[number] += (new := engine.enter(lab, by, now, source))
+        return new
+
+    def note_files(*_: object) -> None:
+        for file, count in zip(files, added, strict=True):
+            store.set_lab_file(Path(os.fsdecode(file.path)), file.stamp, file.labs)
+            if count:
+                message = f"{count} lab(s) from {file.name}" + (f", by {by}" if by else "")
+                store.add_event(Event(time.time(), "", "import", message))
+
+    if files:
+        await _each(host, news(), enter)
+        host.change(note_files)
+    return added
 
 
 async def _each(host: Host, items: Iterable[T], take: Callable[[Engine, T, float], int]) -> int:

@@ -6,15 +6,14 @@ import secrets
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
-from softsensor.config import Config
 from softsensor.config.hints import nearest
 from softsensor.daemon import control
-from softsensor.daemon.merging import merge
-from softsensor.engine import Engine
+from softsensor.daemon.lab_files import LabFile
+from softsensor.daemon.merging import Host, enter_files, merge
 from softsensor.events import Command, Lab, LabRecord, UsageError, iso
 from softsensor.readouts import SensorView
 from softsensor.store import Store
@@ -22,21 +21,9 @@ from softsensor.store.logbook import in_force
 from softsensor.views.detail import current
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 _MOST_UNREADABLE = 1000
 _PATIENCE = 50.0  # seconds for which an answer waits for a rebuild
-
-
-class Host(Protocol):
-    """Whoever has the engine. A reload replaces the config and the engine."""
-
-    @property
-    def config(self) -> Config: ...
-    @property
-    def engine(self) -> Engine: ...
-    def change(self, action: Callable[[Engine, float], T]) -> T: ...
-    async def settle(self, sensors: Collection[str]) -> None: ...
 
 
 class Operations:
@@ -72,6 +59,8 @@ class Operations:
             case control.Backfill(file, sources):
                 with Store(host.config.state_dir / Path(file).name) as backfill:
                     return await merge(host, store, backfill, f"{user}, from {sources}")
+            case control.ImportLabs(file):
+                return await self._import(host.config.state_dir / Path(file).name, user)
             case control.Backup():
                 return self._back_up(user)
 
@@ -121,6 +110,14 @@ class Operations:
         log.info("%s ordered lab %s for %s: %s", user, action, lab.sensor, name)
         await self._settle(lab.sensor)
         return [record for record in self._store.versions_of(lab) if not record.lab.withdrawn][-1]
+
+    async def _import(self, path: Path, user: str) -> list[int]:
+        files = msgspec.json.decode(path.read_bytes(), type=list[LabFile])
+        for sensor in {lab.sensor for file in files for lab in file.labs}:
+            self._named(sensor)
+        added = await enter_files(self._host, self._store, files, user)
+        await self._settle(None)
+        return added
 
     def _back_up(self, user: str) -> str:
         path = self._host.config.state_dir / control.PASSING.replace("*", secrets.token_hex(4))

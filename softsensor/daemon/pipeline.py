@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from softsensor.config import Config
 from softsensor.daemon.courier import Courier
+from softsensor.daemon.folders import FolderWatch
 from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link
 from softsensor.daemon.ordering import LabsFirst
@@ -76,6 +77,10 @@ class Pipeline:
         async with asyncio.TaskGroup() as tasks:
             for job in (self._work, self._tick, self._save_in_parts, self._retrainer.run):
                 tasks.create_task(job())
+            faults = self._stats.folder_faults
+            faults.clear()
+            for folder in self.config.lab_folders:
+                tasks.create_task(FolderWatch(folder, self, self._store, faults).run())
 
     def turn(self) -> None:
         with self._whole():

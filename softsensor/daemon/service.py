@@ -95,7 +95,12 @@ class Service:
     def _status(self, views: list[SensorView]) -> control.Status:
         broker, stats = self.config.mqtt.address, self.stats
         return control.Status(
-            broker, stats.offline, self._link.presence, stats.reload_failed, views
+            broker,
+            stats.offline,
+            self._link.presence,
+            stats.reload_failed,
+            views,
+            lab_file_faults=stats.lab_file_faults,
         )
 
     async def _reload(self) -> None:

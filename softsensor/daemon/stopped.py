@@ -20,7 +20,9 @@ T = TypeVar("T")
 
 def perform(config: Config, request: control.Request) -> object:
     """A request that only reads commits nothing, so it leaves even an older format as it is."""
-    creates = isinstance(request, control.EnterLab | control.Order | control.Backfill)
+    creates = isinstance(
+        request, control.EnterLab | control.Order | control.Backfill | control.ImportLabs
+    )
     if not (creates or (config.state_dir / FILE).exists()):
         raise control.NoDaemonError(
             f"no daemon is running, and there is no state in {config.state_dir}; "

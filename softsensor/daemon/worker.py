@@ -1,4 +1,4 @@
-"""The retrain process: pickled jobs on stdin, and on stdout each one's result and error."""
+"""The worker's process: pickled jobs on stdin, and on stdout each one's result and error."""
 
 import contextlib
 import os

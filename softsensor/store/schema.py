@@ -71,4 +71,10 @@ CREATE TABLE checkpoints (sensor TEXT NOT NULL, arrays BLOB NOT NULL);
 CREATE INDEX checkpoints_of_sensor ON checkpoints (sensor);
 """
 
-SCHEMA = RECORD + DERIVED
+LAB_FILES = (
+    "CREATE TABLE lab_files (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, labs TEXT NOT NULL)"
+)
+
+# Migrations use these parts, so a change to one must leave a copy of it there.
+FORMAT_2 = RECORD + DERIVED
+SCHEMA = f"{FORMAT_2}{LAB_FILES};"

@@ -167,6 +167,11 @@ def _daemon(stats: ProcessStats) -> Iterator[Metric]:
         ("backlog", "Messages and rows that wait to be worked on.", stats.backlog),
         ("predictions_published_total", "Predictions handed to the broker.", stats.published),
         ("predictions_unpublished_total", "Predictions that were not sent.", stats.unpublished),
+        (
+            "lab_files_unreadable",
+            "Lab files or folders that cannot be read.",
+            len(stats.lab_file_faults),
+        ),
         ("config_reloads_total", "Reloads of the config.", stats.reloads),
         ("config_reload_failed", "1 if the newest reload was refused.", stats.reload_failed),
     ):

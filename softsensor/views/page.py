@@ -10,6 +10,7 @@ from msgspec.structs import astuple, replace
 from softsensor.config import Config
 from softsensor.readouts import SensorView, Trend
 from softsensor.views.process import ProcessStats
+from softsensor.words import abridged
 
 ASSETS = Path(__file__).with_name("assets")
 LABS_SHOWN = 24  # the chart's span, unless the reader picks one
@@ -36,11 +37,19 @@ class Daemon(Struct):
     sensors: int
     offline: list[str]
     reload_failed: bool
+    lab_file_faults: list[str]
 
     @classmethod
     def of(cls, config: Config, stats: ProcessStats) -> "Daemon":
         sensors = len(config.sensors)
-        return cls(config.clock, config.timezone, sensors, stats.offline, stats.reload_failed)
+        return cls(
+            config.clock,
+            config.timezone,
+            sensors,
+            stats.offline,
+            stats.reload_failed,
+            abridged(stats.lab_file_faults),
+        )
 
 
 def brief(view: SensorView) -> SensorView:

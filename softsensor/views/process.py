@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 LATENCY_BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
@@ -42,6 +43,12 @@ class ProcessStats:
     latency: Latency = field(default_factory=Latency)  # from a message to its prediction
     reloads: int = 0
     reload_failed: bool = False  # the newest reload was refused, so an older config runs
+    folder_faults: dict[Path, list[str]] = field(default_factory=dict)  # by watched folder
+
+    @property
+    def lab_file_faults(self) -> list[str]:
+        """A sentence for each lab file or folder that cannot be read."""
+        return [fault for faults in self.folder_faults.values() for fault in faults]
 
     @property
     def connections(self) -> dict[str, ConnectionStats]:

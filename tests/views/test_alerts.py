@@ -52,6 +52,12 @@ CASES = {
         [40],
     ),
     "SoftsensorLabsRefused": (SENSOR, [series("labs_refused", "2x9 3x19 2x9")], [9, 12, 35], [20]),
+    "SoftsensorLabFileUnreadable": (
+        DAEMON,
+        [series("lab_files_unreadable", "0x9 1x19 0x9", DAEMON)],
+        [9, 12, 35],
+        [20],
+    ),
     "SoftsensorWorseThanLastLab": (
         SENSOR,
         [series("worse_than_last_lab", "0x9 1x19 0x9 1x49 0x9")],

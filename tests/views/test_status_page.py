@@ -185,3 +185,10 @@ def test_hostile_text_stays_text_on_the_page_and_in_the_chart(page, source, addr
     page.locator(".chart .point").first.hover(force=True)
     expect(page.locator(".hovertext")).to_contain_text(HOSTILE)
     assert page.locator("main img, main a").count() == 0
+
+
+def test_a_lab_file_that_cannot_be_read_is_named(page, source, address):
+    source.show(detail(trained()))
+    source.stats.folder_faults["lims"] = [f"{HOSTILE}.csv has no row of headings"]
+    visit(page, address)
+    expect(page.locator("#banners")).to_contain_text(f"{HOSTILE}.csv has no row")

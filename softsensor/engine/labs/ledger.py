@@ -31,6 +31,8 @@ class Source(Enum):
     """Where a lab comes from, which decides what it may replace."""
 
     FEED = auto()
+    FILE = auto()  # as a feed, but its duplicates are not worth a mention
+    AMENDED_FILE = auto()  # has changed what it says of this lab, so may restore an old value
     OPERATOR = auto()  # may restore an old value, or confirm a wild one
     BACKFILL = auto()  # never brings back a value that the record has replaced
 
@@ -63,7 +65,7 @@ class Ledger:
             self._counts[Verdict.WAITING, False] += 1
             self.file(record, _fault(record) or Cause.NOT_DUE, iso(_entry(record).due))
             insort(self._queue, _entry(record))
-        elif source is not Source.BACKFILL:
+        elif source is Source.FEED:
             self._book.mention(
                 "lab", f"{_name(lab)}: duplicate", **_detail(lab), verdict="duplicate"
             )
@@ -195,14 +197,15 @@ def store_lab(
         reported_anew = lab.reported_at is not None and reported_at > max(
             v.reported_at for v in versions
         )
-        revives = source is Source.FEED and reported_anew and top not in twins
+        amended = source is Source.AMENDED_FILE
+        revives = source is not Source.BACKFILL and (reported_anew or amended) and top not in twins
         if twins and source is not Source.OPERATOR and not revives:
             return None
         record.identity = top.identity
         overtaken = all(v.lab.withdrawn for v in versions) and not reported_anew
         if overtaken and source is not Source.OPERATOR:
             record.rank = 0.0  # its withdrawal arrived first
-        elif lab.reported_at is None:  # it is the newest word, whatever the others' stamps say
+        elif lab.reported_at is None or amended:  # it is the newest word, whatever the stamps say
             record.rank = max(record.rank, top.rank)
         doubted = (Verdict.HELD, Verdict.REJECTED)
         record.confirmed = source is Source.OPERATOR and any(
@@ -222,11 +225,7 @@ def _entry(record: LabRecord) -> Position:
 def _repeats(new: LabRecord, old: LabRecord, reported_at: float | None) -> bool:
     """A lab that was stamped in the future may be sent again, with a better stamp or later."""
     sooner = old.cause is Cause.NOT_DUE and (reported_at or math.inf) < old.reported_at
-    return _content(new.lab) == _content(old.lab) and _fault(new) == _fault(old) and not sooner
-
-
-def _content(lab: Lab) -> object:
-    return lab.withdrawn or (lab.sampled_at, lab.sampled_from, lab.value, lab.censored)
+    return new.lab.result == old.lab.result and _fault(new) == _fault(old) and not sooner
 
 
 def _fault(record: LabRecord) -> Cause | None:

@@ -15,7 +15,7 @@ from msgspec.structs import astuple, replace
 from softsensor.events import Command, Event
 from softsensor.learning.types import LADDER
 from softsensor.store.packing import pack, unpack_bands
-from softsensor.store.schema import SCHEMA  # the next format must leave a copy of it here
+from softsensor.store.schema import FORMAT_2
 from softsensor.verdicts import Cause
 
 _TABLES = "labs layouts examples snapshots checkpoints standings events unreadable".split()  # noqa: SIM905
@@ -90,7 +90,7 @@ class _Upgrade:
     def run(self) -> None:
         for table in _TABLES:
             self._rows(f"ALTER TABLE {table} RENAME TO old_{table}")
-        for statement in SCHEMA.split(";"):
+        for statement in FORMAT_2.split(";"):
             self._rows(statement)
         for table in ("layouts", "checkpoints", "unreadable"):
             self._rows(f"INSERT INTO {table} SELECT * FROM old_{table} ORDER BY rowid")

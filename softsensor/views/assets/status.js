@@ -24,6 +24,8 @@ function showDaemon(daemon) {
         "The edited config was refused.",
         "The daemon runs on the one before; its log says why.",
       ),
+    daemon.lab_file_faults.length > 0 &&
+      banner("uncertain", "Labs are not being taken from a file.", daemon.lab_file_faults.join(" · ")),
   );
 }
 

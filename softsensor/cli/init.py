@@ -97,10 +97,11 @@ def init(
 
     used = {each.name: {"inputs": [i.tag for i in each.inputs if i.used]} for each in sensors}
     final = parse({**settings, "sensors": used}, config.parent)
+    questions = heard.questions if heard else []
     with replacing(config) as draft:
         if isinstance(final.mqtt.password, str) or final.mqtt.parts.password:
             draft.chmod(0o600)
-        draft.write_text(config_text(settings, sensors), encoding="utf-8")
+        draft.write_text(config_text(settings, sensors, questions), encoding="utf-8")
 
     click.echo(f"Wrote {config}.")
     for each in sensors:
@@ -108,6 +109,8 @@ def init(
         echo(f"  {each.name}: {len(tags)} of {len(each.inputs)} tags ({listed(tags, 5)})")
     if heard and (unheard := [tag for tag in final.tags if tag not in heard.tags]):
         echo(f"Not heard on the broker under these names: {listed(unheard)}")
+    for question in questions:
+        echo(question)
     click.echo(f"Next: softsensor {shlex.join(_next_step(config, measurements, labs))}")
 
 
@@ -151,7 +154,7 @@ def _listen(config: Config, topic: str, seconds: float, settings: Settings) -> D
     except ValueError as error:
         raise UsageError(f"--topic: {error}") from None
     click.echo(f"Listening to {topic} on {config.mqtt.address} for {seconds:g} s.")
-    heard = discover(listen(config.mqtt, [topic], seconds), config.mqtt.prefix)
+    heard = discover(listen(config.mqtt, [topic], seconds), config.mqtt.prefix, config.timezone)
     for each in heard.topics[:TOPICS_SHOWN]:
         tags = f": {listed(each.tags)}" if each.tags else ""
         echo(f"  {each.topic} ({each.format or 'unknown format'}, {each.messages} heard){tags}")
@@ -166,6 +169,11 @@ def _listen(config: Config, topic: str, seconds: float, settings: Settings) -> D
 def _from_broker(heard: Discovery, wanted: Sequence[str], most: int) -> list[DraftSensor]:
     names = list(wanted or heard.sensors or ["quality"])
     tags = [tag for tag in heard.tags if tag not in names]
+    if not tags and heard.topics:
+        raise FatalError(
+            "no measurements were found in the messages that were heard; write their feed by "
+            "hand, with a `layout` if they are JSON"
+        )
     if not tags:
         raise FatalError(
             "no measurements were heard; check --topic and this user's right to read it, "

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import yaml
@@ -42,8 +43,13 @@ class DraftSensor:
     running: str = ""
 
 
-def config_text(settings: Mapping[str, object], sensors: list[DraftSensor]) -> str:
+def config_text(
+    settings: Mapping[str, object], sensors: list[DraftSensor], questions: Sequence[str] = ()
+) -> str:
     lines = ["# Written by `softsensor init`. After editing it, run `softsensor check` on it.", ""]
+    for question in questions:
+        printable = "".join(sign if sign.isprintable() else "?" for sign in question)
+        lines += [*(f"# {line}" for line in textwrap.wrap(printable, 98)), ""]
     lines.append("sensors:")
     for sensor in sensors:
         lines += _sensor(sensor)

@@ -37,6 +37,7 @@ class Layout(Section, frozen=True):
     time_format: str | None = None  # for strptime, where the time is neither ISO 8601 nor epoch
     quality: Keys = None
     good: tuple[bool | int | str, ...] | None = None  # the qualities to trust
+    fault: Keys = None  # a flag that makes values bad, unless it is false, 0 or empty
     group: Keys = None  # each of these qualifies the tags, as a device's name does
     topic: bool | None = None  # whether the topic qualifies them too
 
@@ -47,7 +48,7 @@ class Feed(Section, frozen=True):
     topic: str
     format: Format = "json"
     layout: Layout | None = None
-    decimal_comma: bool = False  # the text "1,234" is 1.234
+    decimal_comma: bool = False  # the text "1,234" is 1.234, and the text "1.234" is refused
     rebirth: bool = False  # Sparkplug nodes may be asked to declare their metrics again
 
     def __post_init__(self) -> None:

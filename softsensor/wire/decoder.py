@@ -1,5 +1,6 @@
 """Messages to readings and labs, by the feeds in the config."""
 
+import json
 import logging
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -10,11 +11,12 @@ from softsensor.config.feeds import Feed, LabFeed
 from softsensor.events import Lab, Readings, RejectedError
 from softsensor.wire import topics
 from softsensor.wire.documents import parse
+from softsensor.wire.guessing import guess
 from softsensor.wire.labs import LabSource, lab_messages
 from softsensor.wire.measurements import MeasurementFeed
 from softsensor.wire.names import Names
 from softsensor.wire.output import is_output
-from softsensor.wire.presets import LAB, LINE_PROTOCOL, looks_like
+from softsensor.wire.presets import LAB, LINE_PROTOCOL, PRESETS, looks_like
 from softsensor.wire.problems import Problems, Refusals
 from softsensor.wire.readers import reader_for
 from softsensor.wire.rebirths import Rebirths
@@ -177,10 +179,15 @@ def _refuse_format(topic: str, payload: bytes, feed: Feed, unless: Sequence[Feed
         advice = "it looks like a lab message, which a `labs` entry of format json reads"
     elif look == LINE_PROTOCOL:
         advice = 'it looks like line protocol; set data_format = "json" in Telegraf'
+    elif look in PRESETS and (found := guess(topic, [parse(payload)], look)).layout:
+        layout = json.dumps(found.settings()["layout"])
+        advice = f"set `format: {found.format}` and `layout: {layout}` on the feed"
+        advice = ". ".join([advice, *found.questions])
     elif look not in (None, feed.format):
         advice = f"it looks like {look}; set `format: {look}` on the feed"
     elif payload.lstrip().startswith((b"{", b"[")) and _is_json(payload):
         advice = "for JSON of your own, give the feed a `layout` that says which keys hold what"
+        advice += "; `softsensor init --broker` proposes one"
         if feed.format == "json" and not feed.layout:
             advice = f"it needs {_LAB_KEYS if isinstance(feed, LabFeed) else _ROW_KEYS}; {advice}"
     else:

@@ -38,6 +38,10 @@ def parse(payload: bytes) -> Any:
         raise WrongFormatError from None
 
 
+def _is_clear(fault: Any) -> bool:
+    return not fault or (type(fault) is str and fault.lower() in ("0", "false", "no", "none", "ok"))
+
+
 def one_of(*good: object) -> Callable[[Any], bool]:
     words = {str(quality).lower() for quality in good}
     return lambda quality: type(quality) not in (dict, list) and str(quality).lower() in words
@@ -55,11 +59,15 @@ class Preset:
     value: tuple[str, ...] = ()
     time: tuple[str, ...] = ()
     quality: tuple[str, ...] = ()
+    fault: tuple[str, ...] = ()
     group: tuple[str, ...] = ()
     topic: bool = False
     aside: tuple[str, ...] = ()  # other keys that stand beside one tag's value
     is_good: Callable[[Any], bool] = field(default=one_of(True, *OPC_GOOD, "good", "ok"))
     skips: Callable[[Object], bool] | None = None  # objects that hold no measurements
+    is_status: Callable[[Object], bool] | None = None  # objects that say why there is no value
+    is_tag: Callable[[Any], bool] | None = None  # what is no quality, if it stands among tags
+    flagged_groups: bool = False  # a group of tags may have its own quality or fault
     naming: Naming = "levels"
     dated: bool = False  # a value without a time is a fault
 
@@ -72,9 +80,18 @@ class Preset:
         }
         if layout.good is not None:
             changes["is_good"] = one_of(*layout.good)
+        if layout.quality or layout.fault:
+            changes["flagged_groups"] = True
+        if layout.quality or layout.good is not None:
+            changes["is_tag"] = None
         if self.naming == "whole":
             changes["naming"] = "levels"
         return replace(self, **changes, dated=bool(layout.time))
+
+    def known_keys(self) -> set[str]:
+        holders = *self.records, *self.values, *self.errors
+        about = *self.time, *self.quality, *self.fault, *self.group
+        return {*holders, *about, *self.tag, *self.value, *self.aside}
 
 
 class Walker:
@@ -82,8 +99,11 @@ class Walker:
 
     def __init__(self, preset: Preset) -> None:
         self._preset = preset
-        self._about = (*preset.time, *preset.quality, *preset.group)
-        self._of_one_tag = frozenset((*preset.value, *preset.quality, *preset.time, *preset.aside))
+        self._flags = [(key, preset.is_good) for key in preset.quality]
+        self._flags += [(key, _is_clear) for key in preset.fault]
+        about_one = (*preset.time, *preset.quality, *preset.fault)
+        self._about = (*about_one, *preset.group)
+        self._of_one_tag = frozenset((*preset.value, *about_one, *preset.aside))
         self._holders = frozenset((*preset.records, *preset.values, *preset.errors))
         self._flat = _ITSELF in preset.values
         keys = (*self._about, *self._holders, *preset.tag, *preset.value)
@@ -117,8 +137,10 @@ class Walker:
                 self.misfits += 1
             return
         preset = self._preset
-        if preset.skips and preset.skips(node):
+        if name is None and preset.skips and preset.skips(node):
             return
+        if preset.is_status and preset.is_status(node):
+            good = False
         for path, first, rest in self._paths:
             if first in node:
                 _lift(node, path, node[first], rest)
@@ -128,9 +150,9 @@ class Walker:
                 stamp = own
                 if own:  # a zero is refused later, unless the next key has a time
                     break
-        for key in preset.quality:
-            if (quality := node.get(key)) is not None and not preset.is_good(quality):
-                good = False
+        for key, is_good in self._flags:
+            if (flag := node.get(key)) is not None and not is_good(flag):
+                good = good and name is None and self._is_tag(node, key)
 
         if name is None:
             if preset.group:
@@ -177,8 +199,20 @@ class Walker:
             self.misfits += 1
             return
         for key in self._about:
-            node.pop(key, None)
+            if key in node and not self._is_tag(node, key):
+                del node[key]
         self._values(node, scope, stamp, good, room)
+
+    def _is_tag(self, node: Object, key: str) -> bool:
+        """Whether the record is only tags, and one of them is named like a quality."""
+        preset = self._preset
+        return (
+            preset.is_tag is not None
+            and key in preset.quality
+            and node.keys().isdisjoint((*self._holders, *preset.tag))
+            and (node.keys().isdisjoint(preset.value) or not self._of_one_tag.issuperset(node))
+            and preset.is_tag(node[key])
+        )
 
     def _values(self, values: Object, scope: str, stamp: Any, good: bool, room: int) -> None:
         if room == 0:
@@ -193,8 +227,10 @@ class Walker:
         if type(value) is dict:
             if self._preset.value and self._describes_one(value):
                 self._record(value, scope, name, stamp, good, room - 1)
-            else:
-                self._values(value, qualify(scope, name), stamp, good, room - 1)
+                return
+            if self._preset.flagged_groups:
+                good = self._take_flags(value) and good
+            self._values(value, qualify(scope, name), stamp, good, room - 1)
             return
         rows = self._rows
         if not rows or (row := rows[-1]).stamp != stamp or row.scope != scope:
@@ -203,7 +239,20 @@ class Walker:
 
     def _describes_one(self, node: Object) -> bool:
         """Whether this is one tag's value with its time or quality, and not a group of tags."""
-        return not node.keys().isdisjoint(self._preset.value) or self._of_one_tag.issuperset(node)
+        preset = self._preset
+        return (
+            not node.keys().isdisjoint(preset.value)
+            or self._of_one_tag.issuperset(node)
+            or (preset.is_status is not None and preset.is_status(node))
+        )
+
+    def _take_flags(self, group: Object) -> bool:
+        """Whether a group's own flags are good. They are taken out, since they are no tags."""
+        for path, first, rest in self._paths:
+            if first in group:
+                _lift(group, path, group[first], rest)
+        flags = [(group.pop(key, None), is_good) for key, is_good in self._flags]
+        return all(flag is None or is_good(flag) for flag, is_good in flags)
 
     def _grouped(self, node: Object, scope: str) -> str:
         groups = self._preset.group

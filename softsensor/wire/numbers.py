@@ -10,7 +10,7 @@ from softsensor.wire.rows import Mark
 from softsensor.words import SWITCHES
 
 _DECIMAL = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 _LIMIT = re.compile(r"\s*(?:(<=?|≤)|>=?|≥)")
 
@@ -54,11 +54,12 @@ def _number(raw: object, decimal_comma: bool) -> float:
 
 
 def _from_text(text: str, decimal_comma: bool) -> float | str | None:
-    if not decimal_comma and _MAYBE_THOUSANDS.fullmatch(text):
+    if (doubtful := _MAYBE_THOUSANDS.fullmatch(text)) and (doubtful[1] == ",") != decimal_comma:
+        advice = "take `decimal_comma` off" if decimal_comma else "set `decimal_comma: true` on"
         raise RejectedError(
             "not_a_number",
-            f"the comma in {text!r} may mark decimals or thousands; if decimals, set "
-            "`decimal_comma: true` on the feed",
+            f"the {'point' if decimal_comma else 'comma'} in {text!r} may mark decimals or "
+            f"thousands; if decimals, {advice} the feed",
         )
     if _DECIMAL.fullmatch(text) or _NOT_FINITE.fullmatch(text):
         return float(text.replace(",", "."))

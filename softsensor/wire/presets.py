@@ -5,12 +5,16 @@ from typing import Any
 
 from softsensor.events import RejectedError
 from softsensor.wire.documents import Object, Preset, one_of, parse
-from softsensor.wire.rows import WrongFormatError
+from softsensor.wire.rows import IGNITION_GOOD, WrongFormatError
 
 LAB = "lab"  # what a lab message looks like; its feed's format is json
 LINE_PROTOCOL = "line protocol"
 
-_HEX_CODE = re.compile(r"\(0x([0-9A-Fa-f]{1,8})\)")
+_HEX_CODE = re.compile(r"\b0x([0-9a-f]{1,8})\b", re.IGNORECASE)
+_FAULT_NAME = re.compile(r"(?i:(status_?)?(bad|uncertain))")
+_STATUS_TYPES = (19, "StatusCode")  # OPC UA's built-in type, by number or name
+_STATUS_KEYS = frozenset(("Code", "Symbol"))
+_IGNITION_NAMES = ("good", "good_provisional", "good_initial", "good_overload", "good_backfill")
 _LINE = re.compile(rb"[^\s{\[]+ [^\s=]+=\S")
 _NUMBER = re.compile(rb'\s*"?([+-]?[0-9.,]+([eE][+-]?[0-9]+)?|true|false)"?\s*')
 _OPCUA_DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe")
@@ -23,19 +27,35 @@ def _opcua_good(status: Any) -> bool:
     if type(status) is dict:
         status = status.get("Code", status.get("Symbol", 0))
     if type(status) is str:
+        if code := _HEX_CODE.search(status):
+            return int(code[1], 16) >> 30 == 0
         if not (status.isdecimal() and len(status) <= 10):
             return status.lower().startswith("good")
         status = int(status)
     return type(status) is int and status >> 30 == 0
 
 
+def _is_fault(item: Any) -> bool:
+    """Whether this is surely a bad or uncertain OPC UA status, and not some other value."""
+    if type(item) is dict:
+        return _STATUS_KEYS.issuperset(item) and any(map(_is_fault, item.values()))
+    if type(item) is str:
+        if _HEX_CODE.search(item) or (item.isdecimal() and len(item) <= 10):
+            return not _opcua_good(item)
+        return bool(_FAULT_NAME.match(item))
+    return type(item) is int and item >> 30 in (1, 2, -2)  # -2 is bad, as a signed number
+
+
+def _opcua_status(node: Object) -> bool:
+    """Part 14 sends a bad field's status in the place of its value."""
+    if "Value" in node or "Body" in node:
+        return (node.get("UaType") or node.get("Type")) in _STATUS_TYPES
+    return ("Code" in node or "Symbol" in node) and _is_fault(node)
+
+
 def _telegraf_good(quality: Any) -> bool:
     """Only the OPC UA input's text is a status. Any other `Quality` is an ordinary field."""
-    if type(quality) is not str:
-        return True
-    if code := _HEX_CODE.search(quality):
-        return _opcua_good(int(code[1], 16))
-    return not quality.lower().startswith(("bad", "uncertain"))
+    return type(quality) is not str or not _is_fault(quality)
 
 
 def _first(items: Any) -> Object:
@@ -82,6 +102,8 @@ PRESETS: dict[str, Preset] = {
         time=("SourceTimestamp", "ServerTimestamp", "Timestamp"),
         quality=("Status", "StatusCode"),
         is_good=_opcua_good,
+        is_status=_opcua_status,
+        is_tag=lambda item: not _is_fault(item),
         aside=("UaType", "Type", "SourcePicoseconds", "ServerPicoseconds"),
         group=("PublisherId", "DataSetWriterId"),
         topic=True,
@@ -126,7 +148,7 @@ PRESETS: dict[str, Preset] = {
         value=("value",),
         time=("timestamp",),
         quality=("qualityCode", "quality", "properties.Quality.value"),
-        is_good=one_of(True, 192, "good", "ok"),  # its codes above 192 are not OPC's
+        is_good=one_of(True, "ok", *IGNITION_GOOD, *_IGNITION_NAMES),
         group=("topic.groupId", "topic.edgeNodeId", "topic.deviceId"),
         topic=True,
         naming="topic",

@@ -18,10 +18,12 @@ def reader_for(
     if feed.format == "sparkplug":
         from softsensor.wire.sparkplug import SparkplugReader  # protobuf is slow to import
 
-        for_labs = isinstance(feed, LabFeed)
-        return SparkplugReader(problems, rebirths if feed.rebirth else None, for_labs, data_clock)
+        asks = rebirths if feed.rebirth else None
+        if isinstance(feed, LabFeed):
+            return SparkplugReader(problems, asks, "samples" if feed.delay is None else "analyser")
+        return SparkplugReader(problems, asks, "history" if data_clock else "live")
     if feed.format == "number":
-        return NumberReader()
+        return NumberReader(feed.decimal_comma)
     if feed.format == "json" and feed.layout is None:
         return NativeReader(feed, problems)
     return JsonReader(feed, problems)
@@ -32,11 +34,20 @@ class NumberReader(Reader):
 
     _decode = msgspec.json.Decoder(float).decode
 
+    def __init__(self, decimal_comma: bool) -> None:
+        self._decimal_comma = decimal_comma
+
     def read(self, topic: str, payload: bytes, now: float, retained: bool) -> list[Row]:
         try:
-            return [Row(topic, None, {"": self._decode(payload)}, True)]
+            value = self._decode(payload)
         except ValueError:
-            text = payload.decode("utf-8-sig", errors="replace").strip()
+            return self._text(topic, payload)
+        if self._decimal_comma and b"." in payload:  # the point may mark thousands
+            return self._text(topic, payload)
+        return [Row(topic, None, {"": value}, True)]
+
+    def _text(self, topic: str, payload: bytes) -> list[Row]:
+        text = payload.decode("utf-8-sig", errors="replace").strip()
         if text.startswith(("{", "[")) or looks_like(topic, payload) in _NOT_ONE_VALUE:
             raise WrongFormatError
         return [Row(topic, None, {"": None if text == "null" else text.strip('"')})]

@@ -11,6 +11,8 @@ MAX_PAYLOAD = 8 << 20  # bytes
 MAX_DEPTH = 32
 MAX_NAME = 1000  # characters, with all that qualifies the name
 
+IGNITION_GOOD = (192, 200, 201, 202, 203)  # good, provisional, initial, overload and backfill
+
 # What a configured tag may be, of a source's name:
 #   whole:  its whole key, with or without the scope
 #   levels: its last levels

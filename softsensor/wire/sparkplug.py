@@ -7,7 +7,7 @@ from softsensor.events import RejectedError
 from softsensor.wire.problems import Problems
 from softsensor.wire.rebirths import Rebirths
 from softsensor.wire.rows import Reader, Row, WrongFormatError, undated_retained
-from softsensor.wire.sparkplug_node import Device, Node, Rows
+from softsensor.wire.sparkplug_node import Device, Node, Rows, Use
 from softsensor.wire.sparkplug_payload import birth_number, parse, rebirth_request
 
 MAX_DECLARED = 128 << 20  # bytes of memory for all births: about 400,000 metrics
@@ -18,13 +18,12 @@ _STATE = ("spBv1.0/STATE/", "STATE/")
 
 
 class SparkplugReader(Reader):
-    def __init__(
-        self, problems: Problems, rebirths: Rebirths | None, for_labs: bool, data_clock: bool
-    ) -> None:
+    def __init__(self, problems: Problems, rebirths: Rebirths | None, use: Use) -> None:
         self._problems = problems
         self._rebirths = rebirths
-        self._for_labs = for_labs
-        self._data_clock = data_clock and not for_labs
+        self._for_labs = use in ("analyser", "samples")
+        self._data_clock = use == "history"
+        self._use = use
         self._nodes: dict[tuple[str, str], Node] = {}
         self._declared = 0
         self._remedy = (
@@ -58,18 +57,26 @@ class SparkplugReader(Reader):
             self._problems.note("seq_gap", f"{group}/{node_name}", detail)
         was_vouched = node.vouched
         node.vouched = (was_vouched or renewed) and not (lost or retained)
-        rows = Rows(node.stamp(now), node.vouched)
+        if renewed:
+            node.birth_stamp = next((m.timestamp for m in message.metrics if m.name == b"bdSeq"), 0)
+        rows = Rows(node.stamp(now), node.vouched, node.birth_stamp)
         if renewed:
             _renew(node, birth_number(message), rows)
         elif was_vouched and not node.vouched:
             rows.doubt(node.leaves())
 
         size = device.size
+        sent = measured or message.timestamp or None
         if kind == "DEATH":
             _bury(device, rows)
+        elif kind == "BIRTH":
+            rows.birth(device, message, sent, self._for_labs)
         else:
-            take = rows.birth if kind == "BIRTH" else rows.data
-            take(device, message, measured or message.timestamp or None, self._for_labs)
+            rows.data(device, message, sent, self._use)
+        if rows.stuck:
+            node.set_clock(message.timestamp, now)
+            detail = "its metrics' timestamps do not advance, so each payload's is used instead"
+            self._problems.note("stuck_time", f"{group}/{node_name}", detail)
         self._declared += device.size - size
         if self._declared > MAX_DECLARED:
             return self._forget(key, now)

@@ -7,7 +7,7 @@ node's own clock, and data is never stamped before the birth that it follows.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from softsensor.wire.rows import MAX_NAME, Mark, Row
 from softsensor.wire.sparkplug_payload import is_good, text, value_of
@@ -17,6 +17,10 @@ _SKEW = 240_000  # ms by which clocks may differ; the engine refuses stamps furt
 _SAME_MOMENT = 2000  # ms
 _METRIC_BYTES = 300  # roughly, beside its name
 
+# What a feed's metrics are: measurements on the wall clock or on the data's own, an analyser's
+# results, or labs that are stamped with their sample times.
+Use = Literal["live", "history", "analyser", "samples"]
+
 
 @dataclass(slots=True)
 class Metric:
@@ -24,7 +28,10 @@ class Metric:
     scope: str
     datatype: int = 0
     newest: int = 0  # the stamp of its last live value
-    floor: int = 0  # the stamp of its last birth or death
+    floor: int = 0  # the time of its last birth, death or stuck stamp
+    claimed: int | None = None  # the stamp that its last live value came with
+    value: Any = None  # that value
+    stuck: bool = False  # its stamp does not advance, so the payload's is used
     members: "dict[bytes, Metric] | None" = None  # of a template
 
     def leaves(self) -> Iterator["Metric"]:
@@ -54,6 +61,7 @@ class Device:
 class Node:
     devices: dict[str, Device] = field(default_factory=dict)
     birth_number: int | None = None
+    birth_stamp: int | None = None  # of that number's metric; no sample was drawn then
     seq: int | None = None
     vouched: bool = True  # no message since its birth is known to be lost
     lead: float = 0.0  # of its clock over ours, in seconds
@@ -78,7 +86,9 @@ class Node:
 class Rows:
     """Collects the rows of one message. `stamp` is its time by the node's clock."""
 
-    def __init__(self, stamp: int, on_change: bool) -> None:
+    def __init__(self, stamp: int, on_change: bool, birth_stamp: int | None = None) -> None:
+        self.stuck = False  # a value changed, and its stamp did not
+        self._birth_stamp = birth_stamp
         self.unknown_aliases = 0
         self.undeclared = False  # a metric came that no birth has named
         self._stamp = stamp
@@ -94,10 +104,12 @@ class Rows:
         for metric, value, stamp, historical in self._values(device, message, sent, birth=True):
             if old := before.pop(metric.name, None):
                 metric.newest, metric.floor = old.newest, old.floor
+            metric.claimed, metric.value = stamp, value
             if for_labs:
                 # A birth repeats the last result. Only its own, earlier stamp is a sample time.
                 if value is not None:
                     sampled = stamp is not None and stamp < self._stamp - _SAME_MOMENT
+                    sampled = sampled and stamp != self._birth_stamp
                     self._add(metric, value, stamp or self._stamp, restated=not sampled)
             elif historical:
                 self._add(metric, value, stamp, historical=True)
@@ -108,12 +120,34 @@ class Rows:
                 )
         self.death(before.values())
 
-    def data(self, device: Device, message: Any, sent: int | None, for_labs: bool) -> None:
+    def data(self, device: Device, message: Any, sent: int | None, use: Use) -> None:
+        for_labs = use in ("analyser", "samples")
         for metric, value, stamp, historical in self._values(device, message, sent, birth=False):
-            if historical or for_labs:
+            if historical:
                 self._add(metric, value, stamp, historical)
+                continue
+            metric.stuck = stamp == metric.claimed and self._is_stuck(metric, value, message, use)
+            metric.claimed, metric.value = stamp, value
+            if metric.stuck:
+                stamp = message.timestamp
+                if use == "history":
+                    self._stamp = stamp
+            if for_labs:
+                self._add(metric, value, stamp)
             else:
                 self._live(metric, value, stamp or self._stamp)
+                if metric.stuck:
+                    metric.floor = metric.newest
+
+    def _is_stuck(self, metric: Metric, value: Any, message: Any, use: Use) -> bool:
+        """Whether a stamp that came again is not the time of this value."""
+        if not metric.claimed or metric.claimed >= message.timestamp:
+            return False
+        if use == "samples" and metric.claimed != self._birth_stamp:
+            return False  # a new result for the same sample is a correction
+        changed = value != metric.value
+        self.stuck |= changed
+        return changed or metric.stuck or use == "live"
 
     def _live(self, metric: Metric, value: Any, stamp: int) -> None:
         """Whatever is wrong with the stamp, the value before this one must not stand."""
@@ -125,7 +159,7 @@ class Rows:
             return
         elif stamp > self._stamp:  # it was not measured after it was sent
             stamp = self._stamp
-        metric.newest = max(stamp, metric.floor)
+        metric.newest = stamp if stamp >= metric.floor else max(metric.newest + 1, metric.floor)
         self._add(metric, value, metric.newest)
 
     def _is_wild(self, stamp: int) -> bool:

@@ -155,6 +155,8 @@ def test_opcua_dataset_status_and_messages_without_data():
         ("OK (0x0)", 81.4),
         ("The operation succeeded. StatusGood (0x0)", 81.4),
         ("No link. StatusBadNoCommunication (0x80310000)", BAD),
+        ("0x808C0500", BAD),
+        ("0x4A80000", 81.4),
         (0.93, 81.4),  # a field that only happens to have this name
     ],
 )
@@ -288,3 +290,45 @@ def test_feeds_that_cannot_work_are_refused(feed, saying):
 def test_a_classic_opc_quality_means_what_it_does_in_a_file(quality, value):
     message = {"time": T, "values": {"TI101": {"value": 81.4, "quality": quality}}}
     assert Wire().values(message) == {"TI101": value}
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        {"Type": 19, "Body": 0x80310000},
+        {"Type": "StatusCode", "Body": 0x80310000},
+        {"UaType": 19, "Value": {"Code": 0x80310000}},
+        {"Value": {"Type": 19, "Body": 0x80310000}},
+        {"Code": 0x80310000, "Symbol": "BadNoCommunication"},
+        {"Code": 0x40000000},
+    ],
+)
+def test_an_opcua_status_in_the_place_of_a_value(status):
+    fields = {"TI101": status, "FI102": {"Type": 7, "Body": 0x80310000}, "P1": {"Code": 4}}
+    for message in fields, {"Payload": fields}:
+        wire = Wire("opcua", ["TI101", "FI102", "P1/Code"])
+        assert wire.values(message) == {"TI101": BAD, "FI102": 0x80310000, "P1/Code": 4}
+        assert wire.problems == {"quality": 1}
+
+
+@pytest.mark.parametrize(("own", "value"), [("Running", BAD), (3, 3), (-1, -1), ({"Value": 2}, 2)])
+@pytest.mark.parametrize("key", ["Status", "StatusCode"])
+def test_a_headerless_opcua_field_may_be_called_status(key, own, value):
+    wire = Wire("opcua", ["TI101", key])
+    assert wire.values({"TI101": 1, key: own}) == {"TI101": 1, key: value}
+    assert wire.values({"TI101": 1, key: 0x80310000}) == {"TI101": BAD}
+
+
+@pytest.mark.parametrize(("code", "value"), [(200, 1), (203, 1), (204, BAD), (2, BAD), (257, BAD)])
+def test_ignition_has_more_good_codes(code, value):
+    assert Wire("ignition").values({"value": 1, "qualityCode": code}, "TI101") == {"TI101": value}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("1.234", BAD), ("1,234", 1.234), ("0.234", 0.234), ("81.4", 81.4)]
+)
+def test_with_decimal_commas_a_point_that_may_mark_thousands_is_refused(text, value):
+    bare = Wire({"format": "number", "decimal_comma": True})
+    assert bare.values(text.encode(), "TI101") == {"TI101": value}
+    message = {"time": T, "values": {"TI101": text, "FI102": 1.234}}
+    assert Wire({"decimal_comma": True}).values(message) == {"TI101": value, "FI102": 1.234}

@@ -225,3 +225,37 @@ def test_nodes_past_the_limit_are_dropped_and_the_others_go_on(wire, monkeypatch
         wire.rows(sparkplug(metric("x", 1.0)), f"spBv1.0/site/NBIRTH/node{number}")
     assert wire.problems["too_large"] > 70
     assert wire.values(TAHU["changes"], DDATA) == {"TI101": 82.5, "FI102": -13}
+
+
+def stuck(value, second, name="TI101"):
+    """As from a library that stamps every metric with the time when it was loaded."""
+    items = [metric("bdSeq", 0, at=MS - 600_000)] * (second == 0)
+    return sparkplug(*items, metric(name, value, at=MS - 600_000), at=MS + 1000 * second)
+
+
+@pytest.mark.parametrize("clock", ["wall", "data"])
+def test_a_stamp_that_does_not_advance_gives_way_to_the_payloads(clock):
+    wire = Wire("sparkplug", clock=clock)
+    wire.rows(stuck(1.0, 0), NBIRTH, now=T)
+    for second, value in (10, 2.0), (20, 2.0), (900, 3.0):
+        assert wire.rows(stuck(value, second), NDATA, now=T + second) == [
+            (T + second, {"TI101": value})
+        ]
+    [warning] = wire.warnings
+    assert "do not advance" in warning
+
+
+def test_a_change_stamped_before_its_birth_still_follows_it():
+    wire = Wire("sparkplug")
+    wire.rows(sparkplug(metric("TI101", 1.0, at=MS)), NBIRTH, now=T)
+    [(time, _)] = wire.rows(sparkplug(metric("TI101", 2.0, at=MS - 5000), at=MS + 1000), NDATA)
+    assert T < time <= T + 1
+
+
+def test_a_stuck_stamp_is_no_sample_time_but_a_correction_keeps_its_own():
+    wire = Wire(labs=[{"topic": "spBv1.0/#", "format": "sparkplug"}])
+    assert wire.labs(stuck(1.0, 0, "butane"), NBIRTH, now=T) == []
+    assert wire.labs(stuck(2.0, 10, "butane"), NDATA, now=T + 10)[0].sampled_at == T + 10
+    for second in 20, 30:
+        result = sparkplug(metric("butane", float(second), at=MS + 15_000), at=MS + 1000 * second)
+        assert wire.labs(result, NDATA, now=T + second)[0].sampled_at == T + 15

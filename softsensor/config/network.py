@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 from urllib.parse import SplitResult, urlsplit
 
 from softsensor.config.values import Duration, Section
@@ -98,12 +98,18 @@ def _is_broker_url(url: str) -> bool:
     return parts.scheme in _PORTS and bool(host) and port != 0 and whole
 
 
-class Http(Section, frozen=True):
-    listen: str = "127.0.0.1:9464"
+class Listener(Section, frozen=True):
+    """A section for a server, which says where it listens."""
+
+    usual_port: ClassVar[int]
+    listen: str
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+):\d{1,5}", self.listen) or self.port > 65535:
-            raise ValueError("`listen` must be host:port, as in 127.0.0.1:9464 or 0.0.0.0:9464")
+            port = type(self).usual_port
+            raise ValueError(
+                f"`listen` must be host:port, as in 127.0.0.1:{port} or 0.0.0.0:{port}"
+            )
 
     @property
     def host(self) -> str:
@@ -112,3 +118,8 @@ class Http(Section, frozen=True):
     @property
     def port(self) -> int:
         return int(self.listen.rpartition(":")[2])
+
+
+class Http(Listener, frozen=True):
+    usual_port = 9464
+    listen: str = f"127.0.0.1:{usual_port}"

@@ -59,6 +59,9 @@ def _context(tls: Tls) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except OSError as error:
         raise UsageError(f"mqtt.tls: cannot load {tls.ca_file}: {error.strerror}") from None
+    # The same on every Python. From 3.13 the default also refuses an authority whose certificate
+    # lacks an extension such as key usage, as a plant's own often does.
+    context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
     if tls.cert_file:
         key = _credential("tls", tls.key_credential) if tls.key_credential else tls.key_file
         try:

@@ -1,5 +1,6 @@
 """TLS, client certificates, passwords and websockets, against Mosquitto."""
 
+import ssl
 import subprocess
 import time
 from pathlib import Path
@@ -30,7 +31,7 @@ def folder(tmp_path_factory):
         command = [openssl, "req", "-x509", *key, *files, *options]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
-    certify("ca", "-addext", "keyUsage=keyCertSign")
+    certify("ca")  # without key usage, as a plant's own often is
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key"]
     certify("server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
     certify("client", *signed)
@@ -132,6 +133,16 @@ def test_a_failure_names_its_cause_and_no_secret(hear, listener, settings, error
 def test_the_host_name_is_verified(hear, site):
     with pytest.raises(FatalError, match="Hostname mismatch"):
         hear(site.urls["tls"].replace("127.0.0.1", "localhost"), tls=TRUST)
+
+
+def test_a_plant_s_authority_is_trusted_where_python_is_strict(hear, monkeypatch):
+    def as_from_python_3_13(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_from_python_3_13)
+    assert wait_for(lambda: hear("tls", tls=TRUST))[0].payload == LARGE
 
 
 def test_the_wrong_scheme_is_pointed_out(hear, site):

@@ -5,19 +5,22 @@ Labs have their own, so that no flood of measurements can push them out of the b
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from softsensor.config import Config
 from softsensor.daemon.identity import Identity
 from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.mqtt import Connection
 from softsensor.daemon.session import Session
+from softsensor.daemon.stream import Message
 from softsensor.views.process import ProcessStats
+from softsensor.wire.sparkplug_output import node_topic
 
 log = logging.getLogger(__name__)
 
 _CONGESTED = 4 << 20  # bytes that the broker has not taken yet
 _BAD = b"2"
+_Deliver = Callable[[list[Message]], None]
 
 
 class Link:
@@ -31,7 +34,7 @@ class Link:
             "measurements",
             client_id,
             [feed.topic for feed in config.measurements],
-            inbox.add_measurements,
+            _without_echoes(config, inbox.add_measurements),
             will=(self.presence, b"offline"),
             greeting=(self.presence, b"online"),
             on_down=inbox.add_gap,
@@ -42,7 +45,8 @@ class Link:
             "labs",
             f"{client_id}-labs",
             [feed.topic for feed in config.lab_feeds],
-            inbox.add_labs,
+            _without_echoes(config, inbox.add_labs),
+            qos=1,
             persistent=True,
             former_topics=self._identity.lab_topics,
             on_up=self._check_session,
@@ -100,6 +104,22 @@ class Link:
 
 def bad_status(config: Config, sensor: str) -> tuple[str, bytes]:
     return f"{config.mqtt.prefix}/{sensor}/status", _BAD
+
+
+def _without_echoes(config: Config, deliver: _Deliver) -> _Deliver:
+    """A feed on spBv1.0/# also brings our own edge node, whose estimates are no readings."""
+    own = {
+        node_topic(output, kind)
+        for output in config.outputs
+        if output.format == "sparkplug"
+        for kind in ("NBIRTH", "NDATA", "NDEATH", "NCMD")
+    }
+
+    def deliver_others(messages: list[Message]) -> None:
+        if others := [each for each in messages if each.topic not in own]:
+            deliver(others)
+
+    return deliver_others if own else deliver
 
 
 def _controlled(config: Config) -> list[str]:

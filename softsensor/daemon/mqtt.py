@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from softsensor.config.network import Mqtt
+from softsensor.config.values import spoken
 from softsensor.daemon.session import DialectError, Session
 from softsensor.daemon.stream import Message, weight
 from softsensor.events import FatalError, UsageError
@@ -33,7 +34,8 @@ class Connection:
     client_id: str
     topics: Sequence[str] = ()
     deliver: Callable[[list[Message]], None] = lambda _: None
-    persistent: bool = False  # QoS 1, in a session that the broker keeps while we are away
+    qos: int = 0  # of the subscriptions and the will
+    persistent: bool = False  # the broker keeps the session while we are away
     former_topics: Sequence[str] = ()  # which that session may still hold
     will: tuple[str, bytes] | None = None
     greeting: tuple[str, bytes] | None = None  # with one, both are retained if the broker allows
@@ -87,15 +89,22 @@ class Connection:
             persistent=self.persistent,
             retaining=retaining,
         )
-        await session.open(self.will)
+        await session.open(self.will, self.qos)
         return session
 
     async def stay(self, session: Session) -> None:
         """Raises OSError when the connection is lost."""
         self.session, self.stats.connected = session, True
+        will = self.will  # `on_down` may set another for the next connection
         try:
             self.stats.subscribed = await self._subscribe(session)
             log.info("%s: connected to %s as %s", self.name, self.settings.address, self.client_id)
+            if self.persistent and session.expiry is not None:
+                self._warn(
+                    "the broker keeps the session for only %s, so a longer outage loses labs; "
+                    "raise its limit on session expiry",
+                    spoken(session.expiry),
+                )
             if self.greeting:
                 session.publish([self.greeting], retain=session.retaining)
                 if not session.retaining:
@@ -106,19 +115,17 @@ class Connection:
             self.session = None
             self.stats.connected = self.stats.subscribed = False
             self.on_down()
-            if self.will:  # the broker discards a will at a goodbye
-                session.publish([self.will], retain=session.retaining)
-            await session.leave()
+            await session.leave(will, self.qos)
 
     async def _subscribe(self, session: Session) -> bool:
         if stale := [topic for topic in self.former_topics if topic not in self.topics]:
             session.unsubscribe(stale)
-        topics, qos = list(dict.fromkeys(self.topics)), int(self.persistent)
-        codes = await session.subscribe(topics, qos) if topics else []
+        topics = list(dict.fromkeys(self.topics))
+        codes = await session.subscribe(topics, self.qos)
         for topic, code in zip(topics, codes, strict=False):
             if code.is_failure:
                 self._warn("the broker refuses %s (%s); allow it, then restart", topic, code)
-            elif code.value < qos:
+            elif self.persistent and code.value < self.qos:
                 self._warn("the broker grants %s at QoS 0 only, so labs can be lost", topic)
         return not any(code.is_failure for code in codes)
 

@@ -20,6 +20,7 @@ from softsensor.daemon.stream import Message, Stream
 _LONGEST_ANSWER = 10.0  # seconds, unless the keep-alive is shorter
 _NEVER_EXPIRES = 0xFFFFFFFF  # as on MQTT 3.1.1
 _MOST_IN_FLIGHT = 65535  # so that a burst of labs is sent on, not queued against the broker's limit
+_MOST_FILTERS = 8  # in one request, which is all that AWS IoT takes
 _BLOCKS_AT_ONCE = 8
 
 
@@ -58,6 +59,7 @@ class Session:
     ) -> None:
         self.retaining = retaining  # its will
         self.resumed = False  # the broker had kept this client's session
+        self.expiry: int | None = None  # the broker's limit on keeping it, in seconds
         self._settings, self._deliver = settings, deliver
         self._loop = asyncio.get_running_loop()
         self._lost: asyncio.Future[OSError] = self._loop.create_future()
@@ -80,7 +82,7 @@ class Session:
         client.on_subscribe = lambda _client, _data, _id, codes, _: self._answered(codes)
         client.on_disconnect = self._on_disconnect
 
-    async def open(self, will: tuple[str, bytes] | None) -> None:
+    async def open(self, will: tuple[str, bytes] | None, qos: int) -> None:
         settings, client, url = self._settings, self._paho, self._settings.parts
         credentials = Credentials.read(settings)  # each time, so that they can be replaced
         client.username_pw_set(credentials.username, credentials.password)
@@ -88,7 +90,7 @@ class Session:
             client.tls_set_context(credentials.tls)
         client.ws_set_options((url.path or "/mqtt") + (url.query and f"?{url.query}"))
         if will:
-            client.will_set(*will, retain=self.retaining)
+            client.will_set(*will, qos, retain=self.retaining)
         address = str(url.hostname), settings.port, round(settings.keepalive)
         await asyncio.to_thread(client.connect, *address, **self._options)
         self._stream = client.stream
@@ -104,13 +106,16 @@ class Session:
             raise
 
     async def subscribe(self, topics: list[str], qos: int) -> list[ReasonCode]:
-        self._answer = self._loop.create_future()
-        self._paho.subscribe([(topic, qos) for topic in topics])
-        codes: list[ReasonCode] = await self._await_answer()
+        codes: list[ReasonCode] = []
+        for some in _requests(topics):
+            self._answer = self._loop.create_future()
+            self._paho.subscribe([(topic, qos) for topic in some])
+            codes += await self._await_answer()
         return codes
 
     def unsubscribe(self, topics: list[str]) -> None:
-        self._paho.unsubscribe(topics)
+        for some in _requests(topics):
+            self._paho.unsubscribe(some)
 
     async def keep_alive(self) -> None:
         while not (await asyncio.wait([self._lost], timeout=1))[0]:
@@ -127,10 +132,14 @@ class Session:
         await asyncio.wait([self._echo], timeout=1)
         return self._echo.done()
 
-    async def leave(self) -> None:
+    async def leave(self, will: tuple[str, bytes] | None, qos: int) -> None:
         """Says goodbye, if the broker is still there, and closes the socket."""
         try:
-            self._paho.disconnect()
+            if will:  # the broker discards a will at a plain goodbye
+                self._paho.publish(*will, qos, self.retaining)
+            # Sparkplug, whose will is at QoS 1, asks for this reason too. MQTT 3.1.1 sends none.
+            reason = "Disconnect with will message" if will and qos else "Normal disconnection"
+            self._paho.disconnect(ReasonCode(PacketTypes.DISCONNECT, reason))
             self._flush()
             # Closing first could reset the connection, and discard what was just sent.
             await asyncio.wait([self._lost], timeout=1)
@@ -209,7 +218,12 @@ class Session:
             self._answer.set_result(answer)
 
     def _on_connect(
-        self, _client: object, _data: object, flags: paho.ConnectFlags, code: ReasonCode, _: object
+        self,
+        _client: object,
+        _data: object,
+        flags: paho.ConnectFlags,
+        code: ReasonCode,
+        properties: Properties | None,
     ) -> None:
         if code == "Unsupported protocol version":
             self._lose(DialectError("the broker does not speak this `mqtt.protocol`"))
@@ -219,6 +233,8 @@ class Session:
             self._lose(ConnectionRefusedError(f"the broker answered: {code}"))
         else:
             self.resumed = flags.session_present
+            expiry = getattr(properties, "SessionExpiryInterval", _NEVER_EXPIRES)
+            self.expiry = None if expiry == _NEVER_EXPIRES else expiry
             self._answered(None)
 
     def _on_disconnect(
@@ -245,6 +261,10 @@ class Session:
     def _close(self) -> None:
         self._lose(ConnectionAbortedError())
         self._stream.socket.close()
+
+
+def _requests(topics: list[str]) -> list[list[str]]:
+    return [topics[at : at + _MOST_FILTERS] for at in range(0, len(topics), _MOST_FILTERS)]
 
 
 def _properties(persistent: bool) -> Properties:

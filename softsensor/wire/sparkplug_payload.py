@@ -8,6 +8,8 @@ from google.protobuf.message import DecodeError
 from softsensor.wire.rows import MAX_PAYLOAD, Mark, WrongFormatError, too_large
 from softsensor.wire.sparkplug_schema import Payload
 
+REBIRTH = b"Node Control/Rebirth"
+
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype: Int8 to Int64
 _BOOLEAN = 11
 _GOOD = 192
@@ -65,7 +67,5 @@ def birth_number(message: Any) -> int | None:
 def rebirth_request(now: float) -> bytes:
     stamp = round(now * 1000)
     message = Payload(timestamp=stamp)
-    message.metrics.add(
-        name=b"Node Control/Rebirth", timestamp=stamp, datatype=_BOOLEAN, boolean_value=True
-    )
+    message.metrics.add(name=REBIRTH, timestamp=stamp, datatype=_BOOLEAN, boolean_value=True)
     return bytes(message.SerializeToString())

@@ -1,4 +1,4 @@
-"""Sparkplug B's protobuf messages, as far as we read them. Other fields are skipped."""
+"""Sparkplug B's protobuf messages, as far as we use them. Other fields are skipped."""
 
 from typing import Any
 
@@ -30,7 +30,12 @@ _MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
         "template_value": (18, "Template"),
     },
     "PropertySet": {"keys": (1, ["bytes"]), "values": (2, ["PropertyValue"])},
-    "PropertyValue": {"int_value": (3, "uint32"), "long_value": (4, "uint64")},
+    "PropertyValue": {
+        "type": (1, "uint32"),
+        "int_value": (3, "uint32"),
+        "long_value": (4, "uint64"),
+        "string_value": (8, "bytes"),
+    },
     "Template": {"metrics": (2, ["Metric"]), "is_definition": (5, "bool")},
 }
 

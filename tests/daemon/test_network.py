@@ -1,5 +1,6 @@
 """The daemon comes back from whatever the broker and the network do."""
 
+import asyncio
 import contextlib
 import socket
 import threading
@@ -7,7 +8,7 @@ import threading
 import pytest
 
 from softsensor.config import parse
-from softsensor.daemon.mqtt import listen
+from softsensor.daemon.mqtt import Connection, listen
 from softsensor.events import FatalError
 from tests.broker import Broker, Client, Daemon
 from tests.daemon import tank
@@ -132,6 +133,36 @@ def test_it_falls_back_to_the_older_protocol_unless_told_not_to(broker, client):
         assert wait_for(hear)[0].payload == b"old"
         with pytest.raises(FatalError, match="does not speak"):
             hear(protocol=5)
+
+
+def stay_briefly(url, **options):
+    async def stay():
+        settings = parse({"sensors": tank.SENSORS, "mqtt": {"url": url}}).mqtt
+        connection = Connection(settings, "labs", "brief", on_up=lambda _: task.cancel(), **options)
+        task = asyncio.create_task(connection.run())
+        await asyncio.wait([task], timeout=60)
+
+    asyncio.run(stay())
+
+
+def test_a_broker_that_shortens_the_session_is_pointed_out(broker, caplog):
+    stay_briefly(broker.url, persistent=True)
+    assert "keeps the session" not in caplog.text
+    connack = b"\x20\x08\0\0\5\x11" + (3 * 3600).to_bytes(4)  # with a Session Expiry Interval
+    with Proxy(broker, lambda _: connack) as proxy:
+        stay_briefly(proxy.url, persistent=True)
+    assert "keeps the session for only 3 h" in caplog.text
+
+
+def test_a_request_has_at_most_eight_filters(tmp_path):
+    def sizes(request):
+        logged = broker.log.split(f"Received {request} ")[1:]
+        return [each.split("Sending")[0].count("\tfeed/") for each in logged]
+
+    topics = [f"feed/{n}" for n in range(26)]
+    with Broker(tmp_path, "log_type all") as broker:
+        stay_briefly(broker.url, topics=topics[:17], former_topics=topics)
+    assert (sizes("SUBSCRIBE"), sizes("UNSUBSCRIBE")) == ([8, 8, 1], [8, 1])
 
 
 def test_consumers_are_told_that_the_daemon_is_gone(broker, client, tmp_path):

@@ -135,7 +135,7 @@ def test_a_client_on_loopback_follows_an_estimate_through_its_life(tmp_path, ask
             }
 
         assert ask("write", "butane.value", "Double", 9) == "BadNotWritable"
-        assert ask("write", "i=2294", "Boolean", True) == "BadNotWritable"  # a standard node
+        assert ask("write", "i=2294", "Boolean", True) == "BadUserAccessDenied"  # a standard node
         assert ask("admin") != "Good"
         assert "BadUserAccessDenied" in ask("remove", "butane.value")
         assert ask("read", "butane.value")["value"] == 5

@@ -16,7 +16,7 @@ _FASTEST = 100.0  # milliseconds between a subscription's messages
 
 
 class ReadOnlyServer(InternalServer):
-    """Has no administrator, and sets limits that suit a few control systems."""
+    """Has no administrator, who alone could write, and has limits for a few control systems."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class ReadOnlyServer(InternalServer):
         self, name: str, user: User | None = None, external: bool = False
     ) -> InternalSession:
         user = user or User(UserRole.Anonymous)
-        return _ReadOnlySession(self, self.aspace, self.subscription_service, name, user, external)
+        return _ClientSession(self, self.aspace, self.subscription_service, name, user, external)
 
     def register_external_session(self, session: InternalSession) -> None:
         # asyncua numbers its tokens in order, and any channel that names one gets that session.
@@ -44,12 +44,8 @@ class ReadOnlyServer(InternalServer):
         raise ServiceError(StatusCodes.BadServiceUnsupported)
 
 
-class _ReadOnlySession(InternalSession):
-    """A client's session."""
-
-    async def write(self, params: ua.WriteParameters) -> list[ua.StatusCode]:
-        """Some of the standard nodes would be writable."""
-        return [ua.StatusCode(ua.UInt32(StatusCodes.BadNotWritable)) for _ in params.NodesToWrite]
+class _ClientSession(InternalSession):
+    """Revises what a client asks of its subscriptions."""
 
     async def create_subscription(
         self, params: ua.CreateSubscriptionParameters, *args: Any, **kwargs: Any

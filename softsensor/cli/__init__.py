@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from softsensor.daemon.logs import as_error
 from softsensor.events import FatalError, UsageError
 
 # Each command is the function of its name in the given module of this package.
@@ -14,6 +15,7 @@ COMMANDS = {
     "replay": "replay",
     "backfill": "backfill",
     "run": "run",
+    "reload": "run",
     "demo": "demo",
     "status": "status",
     "lab": "lab",
@@ -25,6 +27,7 @@ COMMANDS = {
     "declare": "declare",
     "events": "events",
     "backup": "operate",
+    "restore": "operate",
 }
 
 
@@ -44,7 +47,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (UsageError, FatalError) as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(as_error(f"Error: {error}"), err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 

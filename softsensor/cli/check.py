@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from softsensor.cli.listening import echo, seconds_option
 from softsensor.config import Config, load
+from softsensor.config.loading import service_of
+from softsensor.daemon.lab_files import stamps_in
+from softsensor.daemon.systemd import with_stored_credentials
 from softsensor.events import FatalError
 
 if TYPE_CHECKING:
@@ -26,7 +30,20 @@ def check(config: Path, connect: bool, seconds: float) -> None:
     for name, sensor in settings.sensors.items():
         click.echo(f"  sensor {name}, from {', '.join(sensor.tags)}")
     click.echo(f"  broker {settings.mqtt.address}\n  state in {settings.state_dir}")
+    for folder in settings.lab_folders:
+        files = stamps_in(folder, 0)
+        found = (
+            f"CANNOT BE READ: {files}" if isinstance(files, str) else f"has {len(files)} file(s)"
+        )
+        click.echo(f"  labs from the folder {folder}, which {found}")
+    for output in settings.outputs:
+        if output.format == "opcua":
+            click.echo(f"  output as an OPC UA server at {output.listen}")
+        else:
+            click.echo(f"  output as the Sparkplug node {output.group}/{output.node}")
     if connect:
+        if service := service_of(config):
+            settings = replace(settings, mqtt=with_stored_credentials(settings.mqtt, service))
         _listen(settings, seconds)
 
 

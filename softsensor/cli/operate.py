@@ -1,4 +1,4 @@
-"""The commands that steer the learning, and `backup`."""
+"""The commands that steer the learning, and `backup` and `restore`."""
 
 import shutil
 from pathlib import Path
@@ -8,8 +8,9 @@ import click
 
 from softsensor.cli.daemon_client import ask, config_argument, order, ordering
 from softsensor.config import Config
+from softsensor.config.loading import SERVICE_STATES
 from softsensor.daemon import control
-from softsensor.events import FatalError, UsageError
+from softsensor.events import FatalError, InUseError, UsageError
 
 
 @click.command()
@@ -74,3 +75,22 @@ def backup(config: Config, file: Path) -> None:
     finally:
         copy.unlink(missing_ok=True)
     click.echo(f"Saved {file}")
+
+
+@click.command()
+@config_argument
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore(config: Config, file: Path) -> None:
+    """Replace the state with the backup in FILE, and keep the old one. Stop the daemon first."""
+    from softsensor.store import restoring
+
+    try:
+        kept = restoring.restore(file, config.state_dir)
+    except InUseError as error:
+        how = "Ctrl-C or SIGTERM, or `systemctl stop` if it is a service"
+        if config.state_dir.parent == SERVICE_STATES:
+            how = f"`systemctl stop softsensor@{config.state_dir.name}`"
+        raise FatalError(f"{error}; stop it first with {how}") from None
+    click.echo(f"Restored {file}. Start the daemon, and send the labs since the backup again.")
+    if kept:
+        click.echo(f"The state that it replaced is kept as {kept}")

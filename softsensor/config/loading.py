@@ -30,8 +30,7 @@ def load(path: Path) -> Config:
     if len(source) > MAX_BYTES:
         raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MB; is it the config?")
     try:
-        folder = Path(os.path.abspath(path)).parent  # noqa: PTH100 (a link keeps its own folder)
-        return _config(from_yaml(source), folder, _default_state_dir(folder, path.stem))
+        return _config(from_yaml(source), _folder(path), default_state_dir(path))
     except ConfigError as error:
         line, problem = _unseen_cause(source, error.line or 1) or (error.line, error)
         raise UsageError(f"{path}, line {line}: {problem}") from None
@@ -46,26 +45,37 @@ def parse(document: object, folder: Path = Path()) -> Config:
 
 
 def state_dir_of(path: Path) -> Path:
-    """Where a config that does not load keeps its state, by its one line that says so."""
-    folder = Path(os.path.abspath(path)).parent  # noqa: PTH100 (as in `load`)
+    """Where a config keeps its state. If it does not load, its one line that says so will do."""
+    with suppress(UsageError):
+        return load(path).state_dir
+    folder = _folder(path)
     with suppress(OSError, ConfigError):
         for line in re.findall(rb"^state_dir *:.*", path.read_bytes(), re.MULTILINE)[:1]:
             document = from_yaml(line + b"\nsensors: {any: {inputs: [any]}}")
             return _config(document, folder, folder).state_dir
-    return _default_state_dir(folder, path.stem)
+    return default_state_dir(path)
+
+
+def service_of(path: Path) -> str | None:
+    """NAME, if this is the config of the service softsensor@NAME."""
+    return path.stem if _folder(path) == SERVICE_CONFIGS else None
+
+
+def default_state_dir(path: Path) -> Path:
+    """A service's commands must find its state, whether or not systemd started them."""
+    if service := service_of(path):
+        return SERVICE_STATES / service
+    return Path(os.environ.get("STATE_DIRECTORY", "").partition(":")[0] or _folder(path) / "state")
+
+
+def _folder(path: Path) -> Path:
+    return Path(os.path.abspath(path)).parent  # noqa: PTH100 (a link keeps its own folder)
 
 
 def _config(document: Node, folder: Path, state_dir: Path) -> Config:
     config: Config = build(Config, document, (), folder)
     stated = isinstance(document.value, dict) and "state_dir" in document.value
     return config if stated else replace(config, state_dir=state_dir.absolute())
-
-
-def _default_state_dir(folder: Path, name: str) -> Path:
-    """A service's commands must find its state, whether or not systemd started them."""
-    if folder == SERVICE_CONFIGS:
-        return SERVICE_STATES / name
-    return Path(os.environ.get("STATE_DIRECTORY", "").partition(":")[0] or folder / "state")
 
 
 def _unseen_cause(source: bytes, line: int) -> tuple[int, str] | None:

@@ -87,6 +87,12 @@ class Backup(_Request):
     """Is answered with the name of a copy in the state directory, for the client to take away."""
 
 
+class Reload(_Request):
+    """Is answered once the daemon runs the new config, or has refused it."""
+
+    path: bytes
+
+
 Request = (
     AskStatus
     | AskLabs
@@ -144,7 +150,7 @@ def standing(records: list[LabRecord]) -> list[LabRecord]:
     ]
 
 
-def ask(state_dir: Path, request: Request, result: type[T]) -> T:
+def ask(state_dir: Path, request: Request | Reload, result: type[T]) -> T:
     try:
         line = msgspec.json.encode(request) + b"\n"
     except UnicodeError:

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Protocol, get_args
 
 import msgspec
 from aiohttp import web
 
-from softsensor.events import EventKind
+from softsensor.events import EventKind, FatalError
 from softsensor.views import metrics, page
 from softsensor.views.detail import Detail, current
 
 if TYPE_CHECKING:
     from softsensor.config import Config
+    from softsensor.config.network import Http
     from softsensor.engine import Engine
     from softsensor.readouts import SensorView
     from softsensor.store import Store
     from softsensor.views.process import ProcessStats
 
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 100  # each takes one of the 1,024 file descriptors that a service has
+IDLE = 75.0  # seconds after which a silent connection is closed; longer than between two scrapes
 MAX_LABS = 1000  # in one answer; `softsensor lab export` has them all
 MAX_EVENTS = 100
 # Labs have their own table.
@@ -45,6 +55,36 @@ class Source(Protocol):
     def store(self) -> Store: ...
     @property
     def stats(self) -> ProcessStats: ...
+
+
+@asynccontextmanager
+async def serving(source: Source, settings: Http) -> AsyncIterator[None]:
+    runner = web.AppRunner(
+        application(source), access_log=None, shutdown_timeout=1, keepalive_timeout=IDLE
+    )
+
+    def admit() -> asyncio.Protocol:
+        """The oldest connections make room, so that idle ones cannot lock a scrape out."""
+        assert runner.server
+        for old in runner.server.connections[: 1 - MAX_CONNECTIONS]:
+            if old.transport:
+                with suppress(OSError):  # unlike `close`, this does not wait for a stalled reader
+                    old.transport.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+        return runner.server()
+
+    async with AsyncExitStack() as stack:
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        try:
+            loop = asyncio.get_running_loop()
+            server = await loop.create_server(admit, settings.host, settings.port)
+        except OSError as error:
+            raise FatalError(
+                f"cannot serve HTTP at {settings.listen} ({error.strerror}); change `http.listen`"
+            ) from None
+        stack.callback(server.close)
+        log.info("status page at http://%s:%s/", *server.sockets[0].getsockname()[:2])
+        yield
 
 
 def application(source: Source) -> web.Application:

@@ -5,19 +5,22 @@ import logging
 import os
 import socket
 import struct
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from softsensor.daemon import control
-from softsensor.daemon.operations import Operations
 from softsensor.events import FatalError, UsageError
 
 log = logging.getLogger(__name__)
 
+# Carries out a request for the user with the given id.
+Perform = Callable[[control.Request | control.Reload, int], Awaitable[object]]
 
-async def listen(state_dir: Path, operations: Operations) -> asyncio.Server:
+
+async def listen(state_dir: Path, perform: Perform) -> asyncio.Server:
     """The caller holds the store's lock, so a socket that is already there is a dead one."""
     path, link = state_dir / control.SOCKET, socket.socket(socket.AF_UNIX)
     try:
@@ -28,25 +31,29 @@ async def listen(state_dir: Path, operations: Operations) -> asyncio.Server:
         path.chmod(0o600)  # nobody can connect before it listens
     except OSError as error:
         raise FatalError(f"cannot create {path}: {error.strerror}") from None
-    return await asyncio.start_unix_server(partial(_serve, operations), sock=link)
+    return await asyncio.start_unix_server(partial(_serve, perform), sock=link)
 
 
 async def _serve(
-    operations: Operations, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    perform: Perform, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     try:
-        request = msgspec.json.decode(await reader.readline(), type=control.Request)
+        request = msgspec.json.decode(
+            await reader.readline(), type=control.Request | control.Reload
+        )
     except (OSError, ValueError, msgspec.DecodeError) as error:
         answer = control.Answer(refusal=f"the daemon cannot read the request: {error}")
     else:
-        answer = await _answer(operations, request, _peer(writer.get_extra_info("socket")))
+        answer = await _answer(perform, request, _peer(writer.get_extra_info("socket")))
     writer.write(msgspec.json.encode(answer))
     writer.close()
 
 
-async def _answer(operations: Operations, request: control.Request, uid: int) -> control.Answer:
+async def _answer(
+    perform: Perform, request: control.Request | control.Reload, uid: int
+) -> control.Answer:
     try:
-        return control.Answer(await operations.perform(request, uid))
+        return control.Answer(await perform(request, uid))
     except UsageError as error:
         log.info("refused a command of %s: %s", request.user(uid), error)
         return control.Answer(refusal=str(error))

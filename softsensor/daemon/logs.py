@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import sys
+import textwrap
 import time
 from collections.abc import Callable
 
@@ -61,12 +62,21 @@ class Lines(logging.Formatter):
         return "\n".join(start + line for line in lines)
 
 
+def as_error(text: str) -> str:
+    """For standard error, where the journal would take an unmarked line for information."""
+    return textwrap.indent(text, f"<{_PRIORITIES[logging.ERROR]}>") if _to_journal() else text
+
+
+def _to_journal() -> bool:
+    target = os.fstat(2)
+    return os.environ.get("JOURNAL_STREAM") == f"{target.st_dev}:{target.st_ino}"
+
+
 def configure() -> None:
-    target = os.fstat(sys.stderr.fileno())
-    journal = os.environ.get("JOURNAL_STREAM") == f"{target.st_dev}:{target.st_ino}"
     handler = logging.StreamHandler()
-    handler.setFormatter(Lines(journal=journal))
+    handler.setFormatter(Lines(journal=_to_journal()))
     handler.addFilter(RateLimit())
     logging.basicConfig(handlers=[handler])
     logging.getLogger("softsensor").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    sys.excepthook = lambda *crash: logging.error("stopped by an unexpected error", exc_info=crash)

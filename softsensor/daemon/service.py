@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import logging
+import os
 import signal
 from pathlib import Path
 
-from aiohttp import web
-
 from softsensor.config import Config, load
-from softsensor.daemon import control, http, listening, logs, outputs, systemd
+from softsensor.daemon import control, http, listening, outputs, systemd
 from softsensor.daemon.credentials import Credentials
 from softsensor.daemon.inbox import Inbox
 from softsensor.daemon.link import Link, bad_status
@@ -28,9 +27,8 @@ _NEED_RESTART = ("state_dir", "http", "clock", "outputs")
 
 
 def run(source: Path | Config) -> None:
-    logs.configure()
     path, config = (source, load(source)) if isinstance(source, Path) else (None, source)
-    systemd.check_lasting(config.state_dir)
+    systemd.check_state_dir(config.state_dir)
     Credentials.read(config.mqtt)
     with Store.open(config.state_dir) as store:
         asyncio.run(Service(path, config, store).run())
@@ -45,7 +43,10 @@ class Service:
         self._pipeline = Pipeline(config, store, self._inbox, self._link, self.stats)
         self._tasks: dict[Link | Pipeline, asyncio.Task[None]] = {}
         self._outputs: list[outputs.Output] = []  # beside the topics
-        self._news: asyncio.Queue[signal.Signals | Exception] = asyncio.Queue()
+        self._operations = Operations(self._pipeline, store, self._status)
+        # A future asks for a reload, and is given the refusal, if any.
+        self._news: asyncio.Queue[signal.Signals | Exception | asyncio.Future[str | None]]
+        self._news = asyncio.Queue()
 
     @property
     def config(self) -> Config:
@@ -59,38 +60,41 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._news.put_nowait, number)
         async with contextlib.AsyncExitStack() as stack:
-            await self._serve_http(stack)
+            await stack.enter_async_context(http.serving(self, self.config.http))
             stack.push_async_callback(self._sign_off)
             await self._start_outputs()
             self._start_work()
             await self._serve_operator(stack)
             self._announce("running")
-            while (news := await self._news.get()) is signal.SIGHUP:
-                await self._reload()
+            while True:
+                news = await self._news.get()
+                if isinstance(news, asyncio.Future):
+                    news.set_result(await self._reload())
+                elif news is signal.SIGHUP:
+                    await self._reload()
+                else:
+                    break
             systemd.notify("STOPPING=1")
             if isinstance(news, Exception):
                 raise news
             await self._wind_up()
         log.info("stopped, with the state saved")
 
-    async def _serve_http(self, stack: contextlib.AsyncExitStack) -> None:
-        settings = self.config.http
-        runner = web.AppRunner(http.application(self), access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        try:
-            await web.TCPSite(runner, settings.host, settings.port).start()
-        except OSError as error:
-            raise FatalError(
-                f"cannot serve HTTP at {settings.listen} ({error.strerror}); change `http.listen`"
-            ) from None
-        log.info("status page at http://%s:%s/", *runner.addresses[0][:2])
-
     async def _serve_operator(self, stack: contextlib.AsyncExitStack) -> None:
-        operations = Operations(self._pipeline, self.store, self._status)
-        server = await listening.listen(self.config.state_dir, operations)
+        server = await listening.listen(self.config.state_dir, self._perform)
         stack.callback((self.config.state_dir / control.SOCKET).unlink, missing_ok=True)
         stack.callback(server.close)
+
+    async def _perform(self, request: control.Request | control.Reload, uid: int) -> object:
+        if not isinstance(request, control.Reload):
+            return await self._operations.perform(request, uid)
+        if self._path and self._path.resolve() != Path(os.fsdecode(request.path)).resolve():
+            raise UsageError(f"the daemon on this state runs another config, {self._path}")
+        outcome: asyncio.Future[str | None] = asyncio.Future()
+        self._news.put_nowait(outcome)
+        if refusal := await outcome:
+            raise UsageError(refusal)
+        return None
 
     def _status(self, views: list[SensorView]) -> control.Status:
         broker, stats = self.config.mqtt.address, self.stats
@@ -103,16 +107,18 @@ class Service:
             lab_file_faults=stats.lab_file_faults,
         )
 
-    async def _reload(self) -> None:
+    async def _reload(self) -> str | None:
+        """Returns why the new config is refused, if it is."""
         systemd.notify("RELOADING=1")
         self.stats.reloads += 1
         try:
             config = self._read_again()
         except (UsageError, FatalError) as error:
             self.stats.reload_failed = True
-            log.error("the new config is refused, and the old one stays: %s", error)
+            refusal = f"the new config is refused, and the old one stays: {error}"
+            log.error("%s", refusal)
             systemd.notify("READY=1\nSTATUS=The new config was refused; running the old one")
-            return
+            return refusal
         old = self.config
         if not Link.outlasts(old, config):
             await self._end(self._link)
@@ -126,6 +132,7 @@ class Service:
         self._link.publish(bad_status(old, name) for name in old.sensors.keys() - config.sensors)
         self.stats.reload_failed = False
         self._announce("reloaded")
+        return None
 
     def _read_again(self) -> Config:
         config = load(self._path) if self._path else self.config

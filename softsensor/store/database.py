@@ -17,7 +17,7 @@ from softsensor.store.schema import SCHEMA
 FILE = "softsensor.db"
 FORMAT = 1 + len(MIGRATIONS)
 
-_RESTORE = "the file is damaged; restore it from a backup"
+_RESTORE = "the file is damaged; restore it from a backup with `softsensor restore`"
 _ADVICE = {
     "SQLITE_FULL": "the disk is full; free some space and start again",
     "SQLITE_IOERR": "the disk may be full or failing; see to it and start again",
@@ -36,8 +36,10 @@ class Database:
         with ExitStack() as stack:
             try:
                 if path and path.name == FILE:  # any other is a copy in passing
-                    stack.enter_context(_locked(path, brief))
+                    stack.enter_context(locked(path, brief))
                 if path and not path.exists():
+                    if Path(f"{path}-wal").exists():  # SQLite would apply it to the new file
+                        raise self._damage("it is missing, and only its -wal file is left")
                     _create(path)
                 if path and not path.stat().st_size:  # SQLite would take it for a new database
                     raise self._damage("it is empty")
@@ -146,7 +148,7 @@ def among(column: str, values: Iterable[str]) -> str:
 
 
 @contextmanager
-def _locked(path: Path, brief: bool) -> Iterator[None]:
+def locked(path: Path, brief: bool) -> Iterator[None]:
     """The lock file says who has the state. The folder's own lock is the queue to ask for it."""
     path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)

@@ -1,11 +1,19 @@
+import asyncio
 import json
+import resource
+import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
+import psutil
 import pytest
 
+from softsensor.config.network import Http
+from softsensor.daemon import http
+from tests.support import free_port
 from tests.views.samples import HOSTILE, HOUR, NOW, detail, newborn, trained
 
 
@@ -85,3 +93,40 @@ def test_the_chart_script_is_found_without_importing_plotly():
         "assert http.page.files()['plotly.min.js'].is_file() and 'plotly' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def served(source, visit):
+    """Runs `visit` with the port, in a thread beside the daemon's own server."""
+
+    async def serve(settings):
+        async with http.serving(source, settings):
+            await asyncio.to_thread(visit, settings.port)
+
+    asyncio.run(serve(Http(f"127.0.0.1:{free_port()}")))
+
+
+def test_idle_connections_neither_pile_up_nor_lock_a_scrape_out(source):
+    def visit(port):
+        before = psutil.Process().num_fds()
+        with ExitStack() as stack:
+            for n in range(1100):
+                stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+                if n % 50 == 49:
+                    assert ask(f"127.0.0.1:{port}", "/metrics")[0] == 200
+            assert psutil.Process().num_fds() - before - 1100 < 3 * http.MAX_CONNECTIONS
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))  # both ends are ours
+    served(source, visit)
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /met", b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"])
+def test_a_silent_connection_is_closed(source, monkeypatch, sent):
+    def visit(port):
+        with socket.create_connection(("127.0.0.1", port), timeout=20) as link:
+            link.sendall(sent)
+            with link.makefile("rb") as incoming:
+                assert bool(incoming.read()) == sent.endswith(b"\n")
+
+    monkeypatch.setattr(http, "IDLE", 0.3)
+    served(source, visit)

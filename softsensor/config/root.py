@@ -56,8 +56,9 @@ class Config(Section, frozen=True):
                 raise ValueError(
                     f"`{key}` names the sensor {unknown[0]}; use one of {listed(self.sensors)}"
                 )
-        if len(set(self.outputs)) < len(self.outputs):
-            raise ValueError("`outputs` has the same entry twice; remove one")
+        nodes = [(o.group, o.node) for o in self.outputs if isinstance(o, SparkplugOutput)]
+        if len(set(nodes)) < len(nodes):
+            raise ValueError("`outputs` has the same Sparkplug node twice; remove one")
         if unknown := [tag for tag in self.files.measurements.stepped if tag not in self.tags]:
             raise ValueError(
                 f"`files.measurements.stepped` names {unknown[0]}, which no sensor reads; "

@@ -5,14 +5,13 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from softsensor.wire.rows import MAX_PAYLOAD, Mark, WrongFormatError, too_large
+from softsensor.wire.rows import IGNITION_GOOD, MAX_PAYLOAD, Mark, WrongFormatError, too_large
 from softsensor.wire.sparkplug_schema import Payload
 
 REBIRTH = b"Node Control/Rebirth"
 
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype: Int8 to Int64
 _BOOLEAN = 11
-_GOOD = 192
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
@@ -54,7 +53,7 @@ def value_of(metric: Any, kind: str | None, datatype: int) -> Any:
 def is_good(properties: Any) -> bool:
     for key, quality in zip(properties.keys, properties.values, strict=False):
         if key == b"Quality":
-            return bool((quality.int_value or quality.long_value) == _GOOD)
+            return (quality.int_value or quality.long_value) in IGNITION_GOOD
     return True
 
 

@@ -9,7 +9,15 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal["point", "comma"]
 MeasurementRole = Literal["time", "tag", "value", "quality"]
 LabRole = Literal[
-    "sensor", "sampled_at", "reported_at", "value", "id", "sampled_from", "withdrawn", "quality"
+    "sensor",
+    "sampled_at",
+    "reported_at",
+    "value",
+    "id",
+    "sampled_from",
+    "withdrawn",
+    "quality",
+    "replicate",
 ]
 Headings = str | tuple[str, ...]  # two headings are a date and a time of day
 
@@ -24,6 +32,7 @@ class Spelling(Section, frozen=True):
     encoding: str | None = None
     sheet: str | None = None
     good_quality: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_zone(self.timezone)

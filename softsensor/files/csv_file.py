@@ -13,22 +13,26 @@ import chardet
 import polars as pl
 
 from softsensor.events import UsageError
-from softsensor.files.grid import LINE, Grid
+from softsensor.files.grid import LINE, Form, Grid
 from softsensor.files.headings import HEAD_ROWS, MAX_COLUMNS, best_row, has_time
 from softsensor.files.problems import Problems, quoted
 
 SEPARATORS = ",;\t|"
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")  # what spreadsheets save
+ENCODINGS = (  # Unicode, and the code pages in which Windows saves text around the world
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "cp949", "gb18030", "big5"),
+    *(f"cp{page}" for page in range(1250, 1258)),
+)
+FAINT = 0.02  # chardet's confidence from a sign or two, such as ° and ³, which are Western
 MAX_LINE = 1 << 20
 FIRST_CHUNK, CHUNK = 1 << 16, 1 << 22  # characters; the first also serves as a sample
 
 
 def csv_grid(
-    path: Path, encoding: str | None, wanted: Collection[str], problems: Problems
+    path: Path, source: Path, encoding: str | None, wanted: Collection[str], problems: Problems
 ) -> Grid | None:
-    """None if the file is no table."""
-    encoding = encoding or _encoding(path)
-    with _open(path, encoding) as file:
+    """None if the file is no table. It is called `path`, and read from `source`."""
+    encoding = encoding or _encoding(source)
+    with _open(source, encoding) as file:
         head = io.StringIO(_lines(file, MAX_LINE, path).removeprefix("\ufeff"))
     lines = list(islice(head, HEAD_ROWS))
     splits = [[_split(line, mark) for mark in SEPARATORS] for line in lines]
@@ -50,8 +54,10 @@ def csv_grid(
         return None
     if len(headings) > MAX_COLUMNS:
         raise UsageError(f"{path} has more than {MAX_COLUMNS:,} columns; export fewer tags")
-    body = _Body(path, encoding, separator, headings, index + reader.line_num, problems)
-    return Grid(str(path), headings, body.chunks, "semicolons" if separator == ";" else "csv")
+    body = _Body(path, source, encoding, separator, headings, index + reader.line_num, problems)
+    form: Form = "semicolons" if separator == ";" else "csv"
+    above = [_split(line, separator) for line in lines[:index]]
+    return Grid(str(path), headings, body.chunks, form, [path.stem], above)
 
 
 @dataclass
@@ -59,6 +65,7 @@ class _Body:
     """The rows below the headings."""
 
     path: Path
+    source: Path
     encoding: str
     separator: str
     headings: list[str]
@@ -68,7 +75,7 @@ class _Body:
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         separator, width = self.separator, len(self.headings)
-        with _open(self.path, self.encoding) as file:
+        with _open(self.source, self.encoding) as file:
             for _ in range(self.skip):
                 file.readline()
             line, size = self.skip + 1, FIRST_CHUNK
@@ -115,7 +122,10 @@ class _Body:
 def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(MAX_LINE)
-    return chardet.detect(start, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    # Lines of plain digits would drown the few letters that tell one code page from another.
+    telling = (line for line in start.splitlines(True) if not line.isascii() or b"\0" in line)
+    guess = chardet.detect(b"".join(telling), include_encodings=ENCODINGS)
+    return (guess["encoding"] or "utf-8") if guess["confidence"] > FAINT else "cp1252"
 
 
 def _open(path: Path, encoding: str) -> TextIO:

@@ -1,6 +1,6 @@
 """What every file format is turned into."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +8,8 @@ import polars as pl
 
 LINE = "line"
 CHUNK_CELLS = 500_000
+
+Form = Literal["csv", "semicolons", "workbook", "parquet"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,9 @@ class Grid:
     name: str
     headings: list[str]
     chunks: Callable[[], Iterator[pl.DataFrame]]
-    form: Literal["csv", "semicolons", "workbook", "parquet"]
+    form: Form
+    titles: list[str]  # the names of its sheet and its file
+    above: Sequence[Sequence[str]] = ()  # the rows above the headings
 
     def place(self, line: int) -> str:
         return f"{self.name}, {'row' if self.form in ('workbook', 'parquet') else 'line'} {line}"

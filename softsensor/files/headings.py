@@ -1,9 +1,13 @@
-"""Finding the row of headings below titles and export details."""
+"""Finding the row of headings below titles and export details, and following later ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from softsensor.files.names import ROLES, Names, word
+import polars as pl
+
+from softsensor.events import UsageError
+from softsensor.files.grid import LINE, Grid
+from softsensor.files.names import ROLES, Names, fold, word
 from softsensor.files.times import looks_like_time
 
 HEAD_ROWS = 200  # the headings are among this many rows
@@ -32,8 +36,68 @@ def best_row(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> Candidate 
         if len(row) < 2 or not cells or has_time(cells):
             continue
         names = Names(cells)
-        known = {cell for name in wanted for cell in names.find(name)}
-        known |= {cell for cell in cells if word(cell) in _ROLE_WORDS}
+        tags = {cell for name in wanted for cell in names.find(name)}
+        known = [cell for cell in cells if cell in tags or word(cell) in _ROLE_WORDS]
         words = sum(any(map(str.isalpha, cell)) for cell in cells)
         candidates.append(Candidate(len(known), words, -index))
     return max(candidates, default=None)
+
+
+def realigned(grid: Grid, names: Collection[str]) -> Iterator[pl.DataFrame]:
+    """The grid's chunks, with the rows below each later row of headings in the first one's order.
+
+    `names` are what the columns are called, which may have stood above the headings.
+    """
+    first = [fold(heading) for heading in grid.headings]
+    known = {*first, *map(fold, names)} - {""}
+    openers = [*known, *ROLES["time"]]
+    # Where columns are told apart by their place, a new order cannot be followed.
+    movable = len(known) == len(list(filter(None, first))) and known <= set(first)
+    seen = [[fold(cell) for cell in row if cell.strip()] for row in grid.above]
+    order: list[pl.Expr] = []
+    for number, chunk in enumerate(grid.chunks()):
+        cells = (chunk[column] for column in chunk.columns[:3] if column != LINE)
+        worded = (
+            each.gather(rows := (each >= ":").arg_true()).to_frame("cell").with_columns(row=rows)
+            for each in cells
+        )
+        suspects = pl.concat(worded).filter(
+            pl.col("cell").str.strip_chars().str.to_lowercase().is_in(openers)
+        )
+        pieces, start = [], 0
+        for index in sorted(set(suspects["row"])):
+            row = [fold(cell or "") for cell in chunk.drop(LINE).row(index)]
+            filled = list(filter(None, row))
+            if index == number == 0:  # such as units
+                seen.append(filled)
+            is_heading = len(known & set(row)) > 1 or len(filled) >= len(known)
+            if (
+                filled in seen
+                or has_time(row)
+                or not is_heading
+                or not any(c.isalpha() for c in "".join(filled[1:]))
+            ):
+                continue
+            if row != first and not (
+                movable and known >= set(filled) and len(set(filled)) == len(filled)
+            ):
+                raise UsageError(
+                    f"{grid.place(chunk[LINE][index])}: a second row of headings differs from the "
+                    "first; save the rows from there on as another file, and give both"
+                )
+            pieces.append(chunk[start:index].with_columns(order))
+            start, order = (
+                index + 1,
+                []
+                if row == first
+                else [
+                    (
+                        pl.col(str(row.index(name))) if name in row else pl.lit(None, pl.String)
+                    ).alias(str(c))
+                    for c, name in enumerate(first)
+                ],
+            )
+        if pieces or order:
+            chunk = pl.concat([*pieces, chunk[start:].with_columns(order)])
+        if len(chunk):
+            yield chunk

@@ -1,9 +1,16 @@
 """Where a table keeps its labs: a row for each result, or a column for each property."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from softsensor.config.files import LabFiles
+from softsensor.files.columns import (
+    owners,
+    qualifiers,
+    quantities,
+    value_column,
+    with_quality_cells,
+)
 from softsensor.files.names import fold, word
 from softsensor.files.stamps import Stamps, date_columns
 from softsensor.files.table import Column, Table
@@ -13,45 +20,83 @@ _SAMPLE_POINTS = ("samplepoint", "samplingpoint", "samplelocation", "location", 
 
 @dataclass
 class LabLayout:
+    """A table, and where in it the wanted sensors' labs are."""
+
     table: Table
     times: dict[str, Stamps]  # sampled_at, and perhaps reported_at and sampled_from
-    extras: dict[str, Column]  # perhaps id, withdrawn, quality and (sample) point
+    extras: dict[str, Column]  # perhaps id, withdrawn, replicate and (sample) point
     where: dict[Column, str]  # only rows with these (folded) cells count
     results: dict[str, Column]  # by sensor; with `sensor`, they all share one column
     present: list[str]  # the properties that it offers
     sensor: Column | None = None
     sensors: dict[str, str] | None = None  # by the folded name in the `sensor` column
+    # The columns of status and of units, each with the column that it is about, or None for all.
+    marks: dict[Column, Column | None] = field(default_factory=dict)
+    units: dict[Column, Column | None] = field(default_factory=dict)
 
 
 def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
     assert isinstance(table.settings, LabFiles)
-    column_of = {heading: column for column, heading in table.headings.items()}
-    names = table.match(wanted, table.grid.headings)
-    results = {sensor: column_of[heading] for sensor, heading in names.items()}
+    results = table.match_columns(wanted)
     where = {table.headed(heading): fold(cell) for heading, cell in table.settings.where.items()}
 
     taken = list(results.values())
     times = _times(table, taken)
     taken += [column for stamps in times.values() for column in stamps.columns]
-    extras = {r: c for r in ("id", "withdrawn", "quality") if (c := table.column(r, taken))}
+    extras = {r: c for r in ("id", "withdrawn") if (c := table.column(r, taken))}
     taken += extras.values()
     points = [column for column, name in table.headings.items() if word(name) in _SAMPLE_POINTS]
     if points and points[0] not in taken:
         extras["point"] = points[0]
 
-    present = table.others(taken)
-    value = table.column("value", taken)
-    if value and (not results or "sensor" in table.given):
-        if sensor := table.name_column("sensor", wanted, [*taken, value]):
-            sensors, present = table.match_rows(wanted, sensor)
-            results = dict.fromkeys(sensors.values(), value)
-            return LabLayout(table, times, extras, where, results, present, sensor, sensors)
+    if replicates := qualifiers(table, "replicate", [*taken, *where]):
+        extras["replicate"] = replicates[0]
+    taken += extras.values()
+
+    found = LabLayout(table, times, extras, where, results, [])
+    by_rows = (not results or "sensor" in table.given) and _find_rows(found, wanted, taken)
+    used = [*taken, *where, *found.results.values(), *filter(None, [found.sensor])]
+    used += table.candidates("value")[:1] if by_rows else []
+    marks, units = (qualifiers(table, role, used) for role in ("quality", "unit"))
+    marks += with_quality_cells(table, used + marks + units)
+    if by_rows:
+        found.marks, found.units = dict.fromkeys(marks), dict.fromkeys(units)
+    else:
+        rest = [column for column in taken if column not in results.values()]
+        found.marks, found.units = (
+            owners(table, marks, rest + units),
+            owners(table, units, rest + marks),
+        )
+        found.present = [table.headings[c] for c in quantities(table, taken + marks + units)]
+    about = (found.marks | found.units).items()
+    table.account(used + [c for c, owner in about if owner is None or owner in used])
+    return found
+
+
+def _find_rows(found: LabLayout, wanted: Collection[str], taken: list[Column]) -> bool:
+    """Fills in the layout of a table with one column of results, if this is one."""
+    table = found.table
+    taken = [column for column in taken if column not in found.results.values()]
+    value = value_column(table, taken)
+    sensor = table.name_column("sensor", wanted, [*taken, *filter(None, [value])])
+    sensors, present = table.match_rows(wanted, sensor) if sensor else ({}, [])
+    if sensors and not value:
+        raise table.lacks("value", "the results")
+    is_headed = value is not None and value in table.candidates("value")
+    # A column headed just "Name" may as well name the sample or the analyst.
+    names_tests = any(word(table.headings[c]) != "name" for c in table.candidates("sensor", taken))
+    if value and sensor and (sensors or is_headed or (names_tests and not wanted)):
+        found.sensor, found.sensors, found.present = sensor, sensors, present
+        found.results = dict.fromkeys(sensors.values(), value)
+    elif value and is_headed:
         if len(wanted) > 1:
             raise table.lacks("sensor", "the name of each result's sensor")
         if any(name for column, name in table.headings.items() if column not in (*taken, value)):
             table.loose |= dict.fromkeys(wanted, table.headings[value])  # one may name a property
-        results, present = dict.fromkeys(wanted, value), [table.headings[value]]
-    return LabLayout(table, times, extras, where, results, present)
+        found.results, found.present = dict.fromkeys(wanted, value), [table.headings[value]]
+    else:
+        return False
+    return True
 
 
 def _times(table: Table, results: list[Column]) -> dict[str, Stamps]:

@@ -13,9 +13,10 @@ from softsensor.config.hints import listed
 from softsensor.events import Lab, UsageError
 from softsensor.files.grid import LINE
 from softsensor.files.lab_layout import LabLayout
-from softsensor.files.names import Names, fold, split_unit, unguarded
+from softsensor.files.names import Names, fold, same_unit, split_unit, unguarded
 from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, SettingError, quoted
+from softsensor.files.quality import LIMIT, Quality
 from softsensor.files.times import DAY, SECOND
 
 _LIMITS: dict[str, Literal["<", ">"]] = {"<": "<", "≤": "<", ">": ">", "≥": ">"}
@@ -24,12 +25,13 @@ _SUMMARY = re.compile(
     r"(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std ?dev|count|target"
     r"|spec|summe|mittelwert)\b"
 )
-_REJECTED = re.compile(r"bad|uncertain|questionable|reject|cancel|invalid|void")
 
 Row = dict[str, Any]
 
 
 class LabRows:
+    """Yields each lab of a table, with the mark of its replicate if the table has those."""
+
     def __init__(self, layout: LabLayout, config: Config, problems: Problems, live: bool) -> None:
         self._layout, self._table = layout, layout.table
         self._config, self._problems, self._live = config, problems, live
@@ -38,16 +40,19 @@ class LabRows:
         self._units: dict[str, str] = {}  # by sensor, where only the cells tell it
         self._decimal = self._table.decimal(list(set(layout.results.values())))
 
-    def __iter__(self) -> Iterator[Lab]:
+    def __iter__(self) -> Iterator[tuple[Lab, str]]:
         for chunk in self._table.chunks() if self._layout.results else ():
             chunk = self._wanted(chunk)
             self._find_units(chunk)
             stamps = [each.read(chunk).to_struct(role) for role, each in self._layout.times.items()]
-            for row in chunk.with_columns(stamps).iter_rows(named=True):
+            chunk = chunk.with_columns(stamps)
+            marks = [self._mark(chunk, column) for column in self._layout.marks]
+            for row in chunk.with_columns(marks).iter_rows(named=True):
                 for sensor in self._sensors(row):
                     if lab := self._lab(sensor, row):
                         self._check_point(sensor, row)
-                        yield lab
+                        self._check_unit(sensor, row)
+                        yield lab, self._extra(row, "replicate")
         self._note_others()
 
     def _wanted(self, chunk: pl.DataFrame) -> pl.DataFrame:
@@ -65,6 +70,34 @@ class LabRows:
             self._others.update(others)
             chunk = chunk.filter(~pl.col(layout.sensor).is_in(list(others)).fill_null(False))
         return chunk
+
+    def _mark(self, chunk: pl.DataFrame, column: str) -> pl.Series:
+        """For each row, whether this column rejects it, and the sign if it is only a limit."""
+        quality, owner = Quality(self._table, column), self._layout.marks[column]
+        if owner and owner not in self._layout.results.values():
+            return pl.Series(f"mark {column}", [None] * len(chunk))
+        sign = quality.cells(chunk).str.extract(LIMIT)
+        dated = chunk["sampled_at"].struct["time"].is_not_null()  # not units, nor totals
+        bad = quality.bad_labs(
+            chunk.with_columns(pl.when(dated).then(pl.col(column)).alias(column))
+        )
+        return pl.DataFrame({"bad": bad, "sign": sign}).to_struct(f"mark {column}")
+
+    def _about(self, sensor: str, columns: dict[str, str | None]) -> list[str]:
+        return [c for c, owner in columns.items() if owner in (None, self._layout.results[sensor])]
+
+    def _check_unit(self, sensor: str, row: Row) -> None:
+        stated, headed = self._stated_units(sensor)
+        self._table.check_unit(sensor, headed)
+        for column in self._about(sensor, self._layout.units):
+            unit = _text(row[column])
+            self._table.check_unit(sensor, unit, row[LINE])
+            if unit and stated and not same_unit(unit, stated):
+                raise self._error(
+                    row,
+                    f"{sensor} is in {quoted(unit)} here, but its `unit` is {quoted(stated)}; "
+                    "convert the values, or spell the two alike if they are the same unit",
+                )
 
     def _find_units(self, chunk: pl.DataFrame) -> None:
         """Where no unit is stated, one that follows all of a sensor's results is its own."""
@@ -125,6 +158,9 @@ class LabRows:
         text = unicodedata.normalize("NFKC", _text(row[self._layout.results[sensor]]))
         censored = _LIMITS.get(text[:1])
         digits = text[1:].lstrip("= ") if censored else text
+        marks = {c: row[f"mark {c}"] for c in self._about(sensor, self._layout.marks)}
+        for mark in marks.values():
+            censored = censored or _LIMITS.get(mark["sign"])
         for unit in (*self._stated_units(sensor), self._units.get(sensor, "")):
             digits = digits.removesuffix(unicodedata.normalize("NFKC", unit))
             digits = digits.removesuffix("%") if "%" in unit else digits
@@ -147,7 +183,8 @@ class LabRows:
             instead = f" but {quoted(text)}" if text else ""
             self._note(f"A lab for {sensor} has no result{instead}, and was left out", row)
             return None
-        if not withdrawn and self._is_rejected(flag := self._extra(row, "quality")):
+        if not withdrawn and (flags := [c for c, mark in marks.items() if mark["bad"]]):
+            flag = f"{self._table.headings[flags[0]]}: {_text(row[flags[0]])}"
             self._note(f"A lab for {sensor} is marked {quoted(flag)}, and was left out", row)
             return None
 
@@ -218,11 +255,6 @@ class LabRows:
         if flag.lower() not in _YES + _NO and row["sampled_at"]["time"] is not None:
             raise self._error(row, f"`withdrawn` is {quoted(flag)}; write true, or leave it empty")
         return flag.lower() in _YES
-
-    def _is_rejected(self, flag: str) -> bool:
-        if stated := self._table.settings.good_quality:
-            return fold(flag) not in ("", *map(fold, stated))
-        return bool(_REJECTED.match(flag.lower()))
 
     def _extra(self, row: Row, role: str) -> str:
         return _text(row[self._layout.extras[role]]) if role in self._layout.extras else ""

@@ -1,15 +1,19 @@
 """Lab files as labs. A row with a result is read, reported as a problem, or stops the reading."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
+
+from msgspec.structs import replace
 
 from softsensor.config import Config
 from softsensor.config.files import LabFiles
 from softsensor.config.hints import listed, nearest
-from softsensor.events import Lab
+from softsensor.events import Lab, UsageError, iso
 from softsensor.files.lab_layout import LabLayout, lab_layout
 from softsensor.files.lab_rows import LabRows
 from softsensor.files.opening import open_tables
@@ -27,9 +31,11 @@ def read_labs(
     """
     sensors = list(config.sensors)
     understand = partial(lab_layout, wanted=sensors)
-    layouts = open_tables(paths, config.files.labs, config.timezone, sensors, understand, problems)
-    _check_sensors(layouts, config, problems)
-    labs = [lab for each in layouts for lab in _without_repeats(each, config, problems, live)]
+    with ExitStack() as cleanup:
+        settings, zone = config.files.labs, config.timezone
+        layouts = open_tables(paths, settings, zone, sensors, understand, problems, cleanup)
+        _check_sensors(layouts, config, problems)
+        labs = [lab for each in layouts for lab in _without_repeats(each, config, problems, live)]
     for sensor in sorted(set(sensors) - {lab.sensor for lab in labs}):
         problems.add(f"There is no lab result for {sensor}")
     return sorted(labs, key=lambda lab: lab.reported_at or math.inf)
@@ -37,7 +43,9 @@ def read_labs(
 
 def properties_in(paths: Sequence[Path], settings: LabFiles, zone: str | None) -> list[str]:
     """Every name that the files offer as a lab property."""
-    layouts = open_tables(paths, settings, zone, (), partial(lab_layout, wanted=()), Problems())
+    understand = partial(lab_layout, wanted=())
+    with ExitStack() as cleanup:
+        layouts = open_tables(paths, settings, zone, (), understand, Problems(), cleanup)
     return list(dict.fromkeys(name for each in layouts for name in each.present))
 
 
@@ -57,12 +65,38 @@ def _check_sensors(layouts: list[LabLayout], config: Config, problems: Problems)
             )
 
 
+def _means(rows: Iterable[tuple[Lab, str]]) -> Iterator[Lab]:
+    """One lab for each sample's replicates. A later row for the same replicate corrects it."""
+    samples: dict[tuple[str, str | float | None], dict[str, Lab]] = {}
+    for lab, replicate in rows:
+        sample = samples.setdefault((lab.sensor, lab.id or lab.sampled_at), {})
+        if lab.withdrawn and not replicate:
+            sample.clear()
+        sample[replicate] = lab
+    for sample in samples.values():
+        labs = [lab for lab in sample.values() if not lab.withdrawn]
+        # A mean with a limit in it is itself a limit.
+        signs = {lab.censored for lab in labs} - {None}
+        if len(signs) > 1:
+            raise UsageError(
+                f"the replicates of {labs[0].sensor} at {iso(labs[0].sampled_at or 0)} are both "
+                "below and above a limit; remove the wrong one"
+            )
+        last = max(sample.values(), key=lambda lab: lab.reported_at or math.inf)
+        if labs:
+            mean = float(f"{fmean(lab.value or 0.0 for lab in labs):.14g}")
+            sign = signs.pop() if signs else None
+            last = replace(labs[0], value=mean, censored=sign, reported_at=last.reported_at)
+        yield last
+
+
 def _without_repeats(
     layout: LabLayout, config: Config, problems: Problems, live: bool
 ) -> Iterator[Lab]:
     """A historian repeats a lab's value on every row until the next: those are not new labs."""
     by_sensor: dict[str, list[Lab]] = {}
-    for lab in LabRows(layout, config, problems, live):
+    rows = LabRows(layout, config, problems, live)
+    for lab in _means(rows) if "replicate" in layout.extras else (lab for lab, _ in rows):
         by_sensor.setdefault(lab.sensor, []).append(lab)
     choice = config.files.labs.repeats
     for sensor, labs in by_sensor.items():

@@ -1,12 +1,16 @@
 """Where a table keeps its measurements: a column for each tag, or a row for each reading."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from softsensor.files.names import ROLES, word
+from softsensor.config.hints import listed
+from softsensor.files.columns import owners, qualifiers, quantities, value_column
+from softsensor.files.names import ROLES, Names, fold, split_unit, word
+from softsensor.files.numbers import has_digit
 from softsensor.files.quality import Quality
-from softsensor.files.stamps import Stamps, date_columns
+from softsensor.files.stamps import Stamps, date_columns, holds_times
 from softsensor.files.table import Column, Table
 
 
@@ -16,62 +20,156 @@ class Wide:
 
     stamps: Stamps
     columns: dict[str, Column]
-    qualities: dict[str, Quality] = field(default_factory=dict)
+    qualities: dict[str, list[Quality]] = field(default_factory=dict)
+    units: dict[str, list[Column]] = field(default_factory=dict)
 
 
 @dataclass
 class Long:
+    """A row for each reading, with the tag's name in one of its cells."""
+
     stamps: Stamps
     tag: Column
     value: Column
-    quality: Quality | None
+    qualities: list[Quality]
+    units: list[Column]
     tags: dict[str, str]  # by the folded name in the file
 
 
 @dataclass
 class Layout:
+    """A table, and where in it the wanted tags are."""
+
     table: Table
     parts: list[Wide] | list[Long]
     found: list[str]  # the wanted tags that it has
     present: list[str]  # the names that it offers
+    is_titled: bool = False  # only the name of its file or sheet, or a title, tells the tag
 
 
 def layout(table: Table, wanted: Collection[str]) -> Layout:
-    names = table.match(wanted, table.grid.headings)
-    column_of = {heading: column for column, heading in table.headings.items()}
-    columns = {tag: column_of[heading] for tag, heading in names.items()}
+    """Where the names stand tells the shape: at columns, in a column's cells, or in a title."""
+    _name_value_columns(table, wanted)
+    columns = table.match_columns(wanted)
     stamps = _stamps(table, columns.values())
     taken = [column for each in stamps for column in each.columns]
+    shared = [
+        tag for tag, column in columns.items() if word(table.headings[column]) in ROLES["value"]
+    ]
+    if len({columns[tag] for tag in shared}) < len(shared):
+        raise table.needs(
+            f"{table.grid.name}: {listed(shared)} cannot all be the same column",
+            f"names.{shared[0]}",
+            "the name of that tag's own file, without its suffix",
+        )
+    if columns and "tag" not in table.given:
+        return _wide(table, stamps, columns)
 
-    value = table.column("value", [*taken, *columns.values()])
-    if value and (not columns or "tag" in table.given):
-        quality = table.column("quality", taken)
-        if tag := table.name_column("tag", wanted, [*taken, value]):
-            tags, present = table.match_rows(wanted, tag)
-            rows = Long(stamps[0], tag, value, Quality(table, quality) if quality else None, tags)
-            return Layout(table, [rows], list(tags.values()), present)
+    value = value_column(table, taken)
+    tag = table.name_column("tag", wanted, [*taken, *filter(None, [value])])
+    tags, present = table.match_rows(wanted, tag) if tag and (value or wanted) else ({}, [])
+    if tags and not value:
+        raise table.lacks("value", "the values")
+    if tag and value:
+        taken += [tag, value]
+        marks, units = (qualifiers(table, role, taken) for role in ("quality", "unit"))
+        marks += [c for c in table.headings if c not in taken + marks and _shows_good(table, c)]
+        table.account([*taken, *marks, *units])
+        rows = Long(stamps[0], tag, value, [Quality(table, c) for c in marks], units, tags)
+        return Layout(table, [rows], list(tags.values()), present)
+    if not value or word(table.headings[value]) not in ROLES["value"]:
+        return _wide(table, stamps, columns)
 
+    # A lone column headed "Value" is the tag's that the sheet, the file or a title is named for.
+    titles = [*table.grid.titles, *(cell for row in table.grid.above for cell in row)]
+    title, name = _titled(table, wanted, titles) or (None, None)
+    found = _wide(table, stamps, {name: value} if name else {}, alone=True)
+    if title and name:
+        table.loose[name] = title
+    sheets = [each for each in table.export if each.grid.titles[-1] == table.grid.titles[-1]]
+    found.present = [title or table.grid.titles[0 if sheets[1:] else -1]]
+    found.is_titled = True
+    return found
+
+
+def _wide(
+    table: Table, stamps: list[Stamps], columns: dict[str, Column], alone: bool = False
+) -> Layout:
     parts = [Wide(each, {}) for each in stamps]
-    words = {word(heading): column for column, heading in table.headings.items()}
-    unnamed = table.candidates("quality", columns.values())
-    unnamed = [column for column in unnamed if Quality(table, column).is_evident]
+    times = [column for each in stamps for column in each.columns]
+    taken = [*times, *columns.values()]
+    headed = qualifiers(table, "quality", taken)
+    blank = [c for c, name in table.headings.items() if not name and _shows_good(table, c)]
+    marks = owners(table, headed + blank, times)
+    # A status that no tag owns may be the plant's, as in "Running", or a pump's, as in "P1 Status".
+    marks = {
+        mark: owner
+        for mark, owner in marks.items()
+        if alone
+        or (owner and word(table.headings[mark]) not in ("", *ROLES["quality"]))
+        or (Quality(table, mark).is_evident and (owner or not has_digit(table.headings[mark])))
+    }
+    units = owners(table, qualifiers(table, "unit", taken), times)
+    used = list(taken)
     for tag, column in columns.items():
         before = [part for part in parts if int(part.stamps.columns[0]) < int(column)]
         part = before[-1] if before else parts[0]
         part.columns[tag] = column
-        named = (words.get(word(names[tag]) + suffix) for suffix in ROLES["quality"])
-        own = next((c for c in named if c and c not in columns.values()), None)
-        if quality := own or _shared_quality(column, unnamed):
-            part.qualities[tag] = Quality(table, quality)
-    present = table.others([*taken, *unnamed])
+        own = [mark for mark, owner in marks.items() if owner in (column, None)]
+        part.qualities[tag] = [Quality(table, mark) for mark in own]
+        part.units[tag] = [unit for unit, owner in units.items() if owner == column or alone]
+        used += own + part.units[tag]
+        table.check_unit(tag, split_unit(table.headings[column])[1])
+    table.account(used)
+    present = [table.headings[column] for column in quantities(table, [*times, *marks])]
     return Layout(table, [part for part in parts if part.columns], list(columns), present)
 
 
-def _shared_quality(tag: Column, qualities: list[Column]) -> Column | None:
-    """One column headed just "quality" is the whole row's. Of several, each follows its tag."""
-    if len(qualities) == 1:
-        return qualities[0]
-    return beside if (beside := str(int(tag) + 1)) in qualities else None
+def _shows_good(table: Table, column: Column) -> bool:
+    return table.sample[column].str.contains(r"(?i)^\s*good\s*$").any()
+
+
+def _name_value_columns(table: Table, wanted: Collection[str]) -> None:
+    """Gives columns headed "Value", or not at all, the name above them or above their times."""
+    headings = table.headings
+    named: dict[Column, str] = {}
+    spelt = [table.settings.names.get(tag, tag) for tag in wanted]
+    for column, heading in headings.items():
+        times = str(int(column) - 1)
+        is_plain = not heading or word(heading) in ROLES["value"]
+        if not is_plain or not table.sample[column].count() or holds_times(table, column):
+            continue
+        places = [column, times] if times in headings and holds_times(table, times) else [column]
+        rows = [table.grid.headings, *reversed(table.grid.above)]
+        cells = [cell.strip() for row in rows for c in places for cell in row[int(c) :][:1]]
+        cells = [
+            cell for cell in cells if cell and word(cell) not in ROLES["time"] + ROLES["value"]
+        ]
+        names = Names(cells)
+        asked = [cell for name in spelt for cell in names.find(name)]
+        several = len(date_columns(table)) > 1 or list(headings.values()).count(heading) > 1
+        if name := next(
+            iter(asked or (cells if several and (heading or places[1:]) else ())), None
+        ):
+            named |= {**dict.fromkeys(places[1:], "Time"), column: name}
+            if places[1:] and headings[times] not in ("", name):  # which may say UTC
+                del named[times]
+    headings |= named
+
+
+def _titled(table: Table, wanted: Collection[str], titles: list[str]) -> tuple[str, str] | None:
+    """The first of these titles that holds one wanted tag's name, and that tag."""
+    spelt = {tag: fold(table.settings.names.get(tag, tag)) for tag in wanted}
+    for title in titles:
+        held = [
+            tag
+            for tag, name in spelt.items()
+            if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", fold(title))
+        ]
+        longest = max(held, key=lambda tag: len(spelt[tag]), default=None)
+        if longest and all(spelt[tag] in spelt[longest] for tag in held):
+            return title, longest
+    return None
 
 
 def _stamps(table: Table, taken: Collection[Column]) -> list[Stamps]:

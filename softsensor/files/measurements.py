@@ -1,7 +1,8 @@
 """Measurement files as one history in time order."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from softsensor.files.grid import LINE
 from softsensor.files.layout import Layout, layout
 from softsensor.files.lines import joined_by_lines
 from softsensor.files.opening import open_tables
-from softsensor.files.problems import Problems
+from softsensor.files.problems import Problems, quoted
 from softsensor.files.series import Series
 from softsensor.files.spool import Spool
 from softsensor.files.times import SECOND
@@ -54,13 +55,14 @@ def read_measurements(
     With `some`, it is of those that the files have.
     """
     settings, tags = config.files.measurements, tags or config.tags
-    layouts = _layouts(paths, settings, config.timezone, tags, problems)
-    if some:
-        found = {tag for each in layouts for tag in each.found}
-        tags = [tag for tag in tags if tag in found] or tags
-    _check_tags(layouts, tags, problems)
-    index = {tag: column for column, tag in enumerate(tags)}
-    with closing(Spool(len(tags))) as spool:
+    with ExitStack() as cleanup:
+        layouts = _layouts(paths, settings, config.timezone, tags, problems, cleanup)
+        if some:
+            found = {tag for each in layouts for tag in each.found}
+            tags = [tag for tag in tags if tag in found] or tags
+        _check_tags(layouts, tags, problems)
+        index = {tag: column for column, tag in enumerate(tags)}
+        spool = cleanup.enter_context(closing(Spool(len(tags))))
         for each in layouts:
             parts = [Series(part, index, config.text_tags, spool, problems) for part in each.parts]
             for chunk in each.table.chunks() if parts else ():
@@ -81,8 +83,14 @@ def read_measurements(
 
 def tags_in(paths: Sequence[Path], settings: MeasurementFiles, zone: str | None) -> list[str]:
     """Every name that the files offer as a tag."""
-    layouts = _layouts(paths, settings, zone, (), Problems())
-    return list(dict.fromkeys(name for each in layouts for name in each.present))
+    with ExitStack() as cleanup:
+        layouts = _layouts(paths, settings, zone, (), Problems(), cleanup)
+    # Of files called export.TI101 and export.FI102, the tags are the parts that differ.
+    titles = {each.present[0] for each in layouts if each.is_titled}
+    starts = {title[: title.find(".") + 1] for title in titles}
+    shared = len(starts.pop()) if len(starts) == 1 < len(titles) else 0
+    names = (name for each in layouts for name in each.present)
+    return list(dict.fromkeys(name[shared:] if name in titles else name for name in names))
 
 
 def _layouts(
@@ -91,8 +99,9 @@ def _layouts(
     zone: str | None,
     tags: Collection[str],
     problems: Problems,
+    cleanup: ExitStack,
 ) -> list[Layout]:
-    return open_tables(paths, settings, zone, tags, partial(layout, wanted=tags), problems)
+    return open_tables(paths, settings, zone, tags, partial(layout, wanted=tags), problems, cleanup)
 
 
 def _check_tags(layouts: list[Layout], tags: Sequence[str], problems: Problems) -> None:
@@ -103,6 +112,15 @@ def _check_tags(layouts: list[Layout], tags: Sequence[str], problems: Problems) 
         unused = [name for name in present if name not in found]
         files = listed((each.table.grid.name for each in layouts), 3)
         raise layouts[0].table.absent(missing, unused or list(present), files)
+    titles: dict[str, str] = {}
     for each in layouts:
+        if each.is_titled and each.found:
+            tag, title = each.found[0], each.present[0]
+            first = titles.setdefault(tag, title)
+            if re.sub(r"[\d\W_]", "", first) != re.sub(r"[\d\W_]", "", title):  # dates aside
+                raise UsageError(
+                    f"{tag} could be {quoted(first)} or {quoted(title)}; leave out the one that "
+                    "is another signal, or give both names that differ only in their digits"
+                )
         if not each.found:
             problems.add(f"None of the configured tags is in {each.table.grid.name}")

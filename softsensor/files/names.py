@@ -9,7 +9,7 @@ from collections.abc import Iterable
 _TIME = """time timestamp datetime dateandtime timeutc timestamputc utc localtime eventtime
     ts tstamp date zeitstempel datumzeit datumuhrzeit datum zeit uhrzeit horodatage
     dateheure heure fechahora fecha hora datahora data tijd"""
-_TAG = "tag tagname tagid tagpath name point pointname item variable signal metric"
+_TAG = "tag tagname tagid tagpath name point pointname item variable signal metric varname"
 _HEADINGS = {
     "time": _TIME,
     "tag": f"{_TAG} sensor parameter",
@@ -28,7 +28,7 @@ _HEADINGS = {
 }
 ROLES = {role: headings.split() for role, headings in _HEADINGS.items()}
 
-_UNIT = re.compile(r"\s?(\([^()]*\)|\[[^\[\]]*\])$")
+_UNIT = re.compile(r"\s?(\([^()]*\)|\[[^\[\]]*\]|(?<=\S), (\S{1,4}|\S*[^\w\s]\S*))$")
 _ATTRIBUTE = re.compile(r"[ ./_](pv|value|valuey)$")
 _QUALIFIER = re.compile(r"[./\\:|\]]")
 
@@ -44,16 +44,32 @@ def fold(name: str) -> str:
 
 
 def split_unit(heading: str) -> tuple[str, str]:
-    """The name and the unit in "Sulphur (mg/kg)". An array's index is no unit."""
+    """The name and unit in "Sulphur (mg/kg)" or "Sulphur, mg/kg". An array's index is no unit."""
     unit = _UNIT.search(heading)
-    if not unit or not unit.start() or unit[1][1:-1].isdigit():
+    if not unit or not unit.start() or (text := unit[2] or unit[1][1:-1]).isdigit():
         return heading, ""
-    return heading[: unit.start()].rstrip(), unit[1][1:-1].strip()
+    return heading[: unit.start()].rstrip(), text.strip()
+
+
+def same_unit(one: str, other: str) -> bool:
+    """Whether two units differ only in spelling, as µg/L and ug/l, or wt% and PCT."""
+
+    def plain(unit: str) -> str:
+        text = fold(unit).replace("μ", "u").replace("deg", "°").replace(" ", "")
+        return "%" if re.search("%|pct|percent", text) else text
+
+    return plain(one) == plain(other)
 
 
 def word(heading: str) -> str:
     """A heading as ROLES spells it: "Date/Time (UTC)" is "datetime"."""
     return re.sub(r"[\W_]", "", split_unit(fold(heading))[0])
+
+
+def words(heading: str) -> list[str]:
+    """The words of a heading, without its unit: "VarValue" has "var" and "value"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_unit(heading)[0])
+    return re.findall(r"[^\W_]+", fold(spaced))
 
 
 class Names:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,9 +14,10 @@ from softsensor.files.grid import Grid
 from softsensor.files.parquet_file import parquet_grid
 from softsensor.files.problems import Problems, quoted
 from softsensor.files.table import MissingError, Table
+from softsensor.files.unpacking import unpacked
 from softsensor.files.workbook import workbook_grids
 
-WORKBOOKS = (".xlsx", ".xlsm")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 T = TypeVar("T")
@@ -28,13 +30,21 @@ def open_tables(
     wanted: Collection[str],
     understand: Callable[[Table], T],
     problems: Problems,
+    cleanup: ExitStack,
 ) -> list[T]:
-    """What `understand` makes of each table. Sheets that are about something else are left out."""
+    """What `understand` makes of each table. Sheets that are about something else are left out.
+
+    The tables can be read until `cleanup` closes.
+    """
     clues = [settings.names.get(name, name) for name in wanted]
     for given in settings.columns.values():
         clues += [given] if isinstance(given, str) else given
+    units: dict[str, str] = {}
     files = [
-        [Table(grid, settings, zone) for grid in _grids(path, settings, clues, problems)]
+        [
+            Table(grid, settings, zone, units)
+            for grid in _grids(path, settings, clues, problems, cleanup)
+        ]
         for path in dict.fromkeys(paths)
     ]
     exports: dict[tuple[str, ...], list[Table]] = defaultdict(list)
@@ -61,21 +71,32 @@ def open_tables(
                     f"No name matched exactly, so check that it is right to take {listed(pairs)}",
                     table.grid.name,
                 )
+            if table.unused:
+                what = f"Unused columns: {listed(map(quoted, table.unused), 12)}"
+                problems.add(what, table.grid.name)
     return understood
 
 
 def _grids(
-    path: Path, settings: MeasurementFiles | LabFiles, clues: list[str], problems: Problems
+    path: Path,
+    settings: MeasurementFiles | LabFiles,
+    clues: list[str],
+    problems: Problems,
+    cleanup: ExitStack,
 ) -> list[Grid]:
+    grids = []
     try:
         if path.stat().st_size == 0 or not path.is_file():
             raise UsageError(f"{path} is empty or not a regular file; export it again to a file")
-        if path.suffix.lower() in PARQUET:
-            return [parquet_grid(path)]
-        if path.suffix.lower() in WORKBOOKS:
-            grids = workbook_grids(path, settings.sheet, clues)
-        else:
-            grids = [grid] if (grid := csv_grid(path, settings.encoding, clues, problems)) else []
+        for name, source in unpacked(path, cleanup):
+            if name.suffix.lower() in PARQUET:
+                grids.append(parquet_grid(name, source))
+            elif name.suffix.lower() in WORKBOOKS:
+                grids += workbook_grids(name, source, settings.sheet, clues)
+            elif grid := csv_grid(name, source, settings.encoding, clues, problems):
+                grids.append(grid)
+            elif name.parent != path.parent:
+                problems.add(f"{name} is no table, and was left out")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeError:
@@ -83,7 +104,7 @@ def _grids(
     if not grids:
         raise UsageError(
             f"{path} has no row of headings, such as time,TI101,FI102; it must be CSV (cells "
-            "parted by commas, semicolons, tabs or bars), .xlsx or .parquet. Save any other "
-            "workbook as .xlsx"
+            "parted by commas, semicolons, tabs or bars), or be named as what it is, such as "
+            ".xlsx, .xls, .ods, .parquet, .gz or .zip"
         )
     return grids

@@ -1,5 +1,6 @@
 """Parquet files, as the same text that a CSV file would hold."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from softsensor.events import UsageError
 from softsensor.files.grid import CHUNK_CELLS, LINE, Grid
 from softsensor.files.headings import HEAD_ROWS
 
+# Polars otherwise panics at a zone such as +05:30. The stored times are UTC whatever the zone.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
-def parquet_grid(path: Path) -> Grid:
-    table = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+
+def parquet_grid(path: Path, source: Path) -> Grid:
+    table = pl.scan_parquet(source.absolute(), glob=False, hive_partitioning=False)
     schema = _collect(table.head(0), path).schema
     height = _collect(table.select(pl.len()), path).item()
     flat = [(index, name) for index, name in enumerate(schema) if not schema[name].is_nested()]
@@ -27,7 +31,7 @@ def parquet_grid(path: Path) -> Grid:
             yield chunk.with_row_index(LINE, start + 1)
             start, size = start + size, max(2 * CHUNK_CELLS // len(schema), 1)
 
-    return Grid(str(path), [name.strip() for _, name in flat], chunks, "parquet")
+    return Grid(str(path), [name.strip() for _, name in flat], chunks, "parquet", [path.stem])
 
 
 def _collect(query: pl.LazyFrame, path: Path) -> pl.DataFrame:
@@ -42,7 +46,11 @@ def _collect(query: pl.LazyFrame, path: Path) -> pl.DataFrame:
 
 def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     if isinstance(kind, pl.Datetime) and kind.time_zone:
-        return column.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+        return (
+            column.to_physical()
+            .cast(pl.Datetime(kind.time_unit))
+            .dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+        )
     if isinstance(kind, pl.Duration | pl.Time):
         return column.dt.to_string()
     return column.cast(pl.String, strict=False)

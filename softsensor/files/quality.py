@@ -4,37 +4,65 @@ from functools import cached_property
 
 import polars as pl
 
+from softsensor.config.hints import listed
 from softsensor.files.cells import NO_VALUE
+from softsensor.files.columns import FAULTS
 from softsensor.files.grid import LINE
-from softsensor.files.problems import quoted
+from softsensor.files.names import word
+from softsensor.files.problems import SettingError, quoted
 from softsensor.files.table import Column, Table
 from softsensor.words import OPC_GOOD
 
-_GOOD = r"^(good|(ok|true|gut|0x0{8})?$)"
-_BAD = r"^(bad|uncertain|questionable|false$|0x[48][\da-f]{7}$)"
+_GOOD = r"^(good|(ok|true|gut|valid|0x0{8})?$)"
+_BAD = r"^(bad|uncertain|questionable|invalid|reject|cancel|void|false$|0x[48][\da-f]{7}$)"
+_GOOD_LAB = (
+    r"^(=|approved|authori[sz]ed|released|accepted|final|completed?|verified|validated|reviewed"
+    r"|pass(ed)?)$"
+)
+LIMIT = r"^([<>≤≥])=?\s*[a-z]*$"  # as in "<" or "<LOQ"
+_TRUTHS = {"true": "bad", "false": ""}
+_MARKS = {**dict.fromkeys(("yes", "y", "x", "1"), "bad"), **dict.fromkeys(("no", "n", "0"), "")}
 
 
 class Quality:
+    """Says which rows one column marks as bad, and asks where its codes leave that open."""
+
     def __init__(self, table: Table, column: Column) -> None:
-        self._table, self._column = table, column
+        self._table, self.column = table, column
 
     @property
     def is_evident(self) -> bool:
         """Whether it holds qualities at all, and not a plant's status or a product's grade."""
-        cells = self._cells(self._table.sample)
-        stated = "quality" in self._table.given
-        return stated or (cells.str.contains("^(good|bad)") | _is_opc_good(cells)).any()
+        stated = self.column in self._table.candidates("quality") and "quality" in self._table.given
+        if stated or word(self._table.headings[self.column]) in ("good", "valid", "validity"):
+            return True
+        cells = self.cells(self._table.sample)
+        return self._is_fault or (cells.str.contains("^(good|bad)") | _is_opc_good(cells)).any()
 
     def bad(self, chunk: pl.DataFrame) -> pl.Series:
         """Which rows are not of good quality. An empty cell is good."""
-        cells = self._cells(chunk)
-        if stated := self._table.settings.good_quality:
-            return ~cells.is_in(["", *(word.lower() for word in stated)])
+        cells = self.cells(chunk)
+        if stated := [mark.lower() for mark in self._table.settings.good_quality]:
+            # The list may be meant for another of the table's columns.
+            plain = [] if "false" in stated else ["true", "good"]
+            return ~cells.is_in(["", *plain, *stated])
         bad = ~_is_good(cells)
         odd = bad & ~cells.str.contains(_BAD) & ~cells.str.contains(NO_VALUE) if bad.any() else bad
         if odd.any():
             self._refuse_unknown(cells.filter(odd), chunk[LINE].filter(odd))
         return bad
+
+    def bad_labs(self, chunk: pl.DataFrame) -> pl.Series:
+        """The same for labs, where a limit's sign is no fault and every unknown mark is asked."""
+        cells = self.cells(chunk)
+        fine = cells.str.contains(LIMIT) | (cells == "=")
+        if self._table.settings.good_quality:
+            return ~fine & self.bad(chunk)
+        fine |= _is_good(cells) | cells.str.contains(_GOOD_LAB)
+        odd = ~(fine | cells.str.contains(_BAD) | cells.str.contains(NO_VALUE))
+        if len(rows := odd.arg_true()):
+            raise self._question(cells[rows[0]], chunk[LINE][rows[0]])
+        return ~fine
 
     def _refuse_unknown(self, cells: pl.Series, lines: pl.Series) -> None:
         """An unknown mark is bad only if the export shows what it writes for good."""
@@ -44,25 +72,40 @@ class Quality:
             not _is_good(self._marks).any()
         )
         if len(rows := unknown.arg_true()):
-            raise self._table.needs(
-                f"{self._table.grid.place(lines[rows[0]])}: it is not clear whether the quality "
-                f"{quoted(cells[rows[0]])} is good or bad",
-                "good_quality",
-                "the list of those that mean good, such as [0] or [Valid]",
-            )
+            raise self._question(cells[rows[0]], lines[rows[0]])
+
+    def _question(self, cell: str, line: int) -> SettingError:
+        table = self._table
+        cells = pl.concat(self.cells(chunk) for chunk in table.chunks()).rename("mark")
+        counts = cells.filter(cells != "").value_counts(sort=True).rows()
+        found = listed(f"{quoted(mark)} in {count:,}" for mark, count in counts)
+        return table.needs(
+            f"{table.grid.place(line)}: it is not clear whether {quoted(cell)} under "
+            f"{quoted(table.headings[self.column])} is good or bad (found {found} rows)",
+            "good_quality",
+            "the list of only those marks that mean a valid, measured value",
+        )
+
+    @property
+    def _is_fault(self) -> bool:
+        return bool(FAULTS.fullmatch(word(self._table.headings[self.column])))
 
     @cached_property
     def _marks(self) -> pl.Series:
         """The marks in the export, as far as the first that is classic OPC's good."""
         marks = pl.Series(dtype=pl.String)
         for chunk in (chunk for table in self._table.export for chunk in table.chunks()):
-            marks = marks.append(self._cells(chunk)).unique()
+            marks = marks.append(self.cells(chunk)).unique()
             if _is_opc_good(marks).any():
                 break
         return marks
 
-    def _cells(self, chunk: pl.DataFrame) -> pl.Series:
-        return chunk[self._column].fill_null("").str.strip_chars().str.to_lowercase()
+    def cells(self, chunk: pl.DataFrame) -> pl.Series:
+        cells = chunk[self.column].fill_null("").str.strip_chars().str.to_lowercase()
+        if self._is_fault:
+            return cells.replace(_TRUTHS | _MARKS)
+        is_flag = word(self._table.headings[self.column]) == "flag"
+        return cells.replace(_TRUTHS) if is_flag else cells
 
 
 def _is_good(cells: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from softsensor.events import BAD
+from softsensor.events import BAD, UsageError
 from softsensor.files import cells
 from softsensor.files.daylight import passes
 from softsensor.files.grid import LINE
@@ -16,8 +16,11 @@ from softsensor.files.layout import Long, Wide
 from softsensor.files.names import fold
 from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, quoted
+from softsensor.files.quality import Quality
 from softsensor.files.spool import Indices, Spool, Times, Values
 from softsensor.files.times import DAY
+
+FEW_CLASHES = 10  # so many rows with another's time may be corrections
 
 
 @dataclass
@@ -49,6 +52,7 @@ class Series:
         self._spool, self._problems = spool, problems
         self._repeated: dict[tuple[tuple[str, ...], int], list[_Rows]] = {}
         self._direction: Counter[tuple[str, ...]] = Counter()
+        self._rows = self._clashes = 0
         if isinstance(part, Long):
             numeric = [part.value]
         else:
@@ -68,6 +72,12 @@ class Series:
     def finish(self) -> None:
         """Places the rows of repeated hours, now that the file's direction is known."""
         name = self._table.grid.name
+        if self._clashes > max(FEW_CLASHES, self._rows / 2):
+            raise UsageError(
+                f"{name}: most rows ({self._clashes:,} of {self._rows:,}) share their time with a "
+                "row of other values, so it is not known when each was measured; export one row "
+                "for each time, or the times in full"
+            )
         for (tags, _), pieces in self._repeated.items():
             step = -1 if self._direction[tags] < 0 else 1
             time, other, values = (
@@ -88,13 +98,20 @@ class Series:
             self._keep(_Rows(tags, other, other, values).only(second))
 
     def _keep(self, rows: _Rows) -> None:
+        order = np.argsort(rows.time, kind="stable")
+        same = np.flatnonzero(np.diff(rows.time[order]) == 0)
+        earlier, later = rows.values[order[same]], rows.values[order[same + 1]]
+        same = same[((earlier < later) | (earlier > later)).any(axis=1)]
+        self._rows += len(rows.time)
+        self._clashes += len(np.union1d(same, same + 1))
         self._spool.add(rows.time, np.array([self._index[tag] for tag in rows.tags]), rows.values)
 
     def _wide(self, chunk: pl.DataFrame, part: Wide) -> Iterator[_Rows]:
         chunk, time, other = self._timed(chunk, list(part.columns.values()))
         values = np.empty((len(chunk), len(part.columns)), order="F")
         for index, (tag, column) in enumerate(part.columns.items()):
-            bad = part.qualities[tag].bad(chunk) if tag in part.qualities else None
+            self._check_units(tag, chunk, part.units[tag])
+            bad = _bad(chunk, part.qualities[tag])
             values[:, index] = self._values(tag, chunk[column], chunk[LINE], bad)
         yield _Rows(tuple(part.columns), time, other, values)
 
@@ -117,11 +134,19 @@ class Series:
                 "time": time,
                 "other": other,
             }
-        ).with_columns(bad=part.quality.bad(chunk) if part.quality else False)
+        ).with_columns(*chunk.select(part.units), bad=_bad(chunk, part.qualities))
         for rows in readings.partition_by("tag"):
             tag = rows["tag"][0]
+            self._check_units(tag, rows, part.units)
             values = self._values(tag, rows["cell"], rows[LINE], rows["bad"])
             yield _Rows((tag,), rows["time"].to_numpy(), rows["other"].to_numpy(), values[:, None])
+
+    def _check_units(self, tag: str, chunk: pl.DataFrame, columns: list[str]) -> None:
+        for column in columns:
+            for unit, line in (
+                chunk.select(column, LINE).filter(pl.col(column).is_first_distinct()).rows()
+            ):
+                self._table.check_unit(tag, unit, line)
 
     def _timed(self, chunk: pl.DataFrame, columns: list[str]) -> tuple[pl.DataFrame, Times, Times]:
         """The rows that have a time. Blank rows, units and totals have none."""
@@ -139,7 +164,7 @@ class Series:
             chunk, stamps = chunk.filter(timed), stamps.filter(timed)
         return chunk, stamps["time"].to_numpy(), stamps["other"].to_numpy()
 
-    def _values(self, tag: str, text: pl.Series, lines: pl.Series, bad: pl.Series | None) -> Values:
+    def _values(self, tag: str, text: pl.Series, lines: pl.Series, bad: pl.Series) -> Values:
         table = self._table
         if tag in self._text_tags:
             if text.str.contains("�", literal=True).any():  # two names might become one
@@ -152,6 +177,7 @@ class Series:
         else:
             values = cells.measured(text, self._decimal)
             if not np.isfinite(values).any() and (unit := common_unit(text)):
+                table.check_unit(tag, unit, lines[0])
                 self._problems.add(
                     f"{tag} is written with the unit {quoted(unit)}, which was ignored",
                     count=len(text),
@@ -164,8 +190,15 @@ class Series:
             self._problems.add(
                 f"{tag} has an unreadable value, which counts as bad", where, len(rows)
             )
-        if bad is not None and len(flagged := bad.arg_true()):
+        if len(flagged := bad.arg_true()):
             values[flagged.to_numpy()] = BAD
             where = table.grid.place(lines[flagged[0]])
             self._problems.add(f"{tag} is not of good quality", where, len(flagged))
         return values
+
+
+def _bad(chunk: pl.DataFrame, qualities: list[Quality]) -> pl.Series:
+    bad = pl.Series(np.zeros(len(chunk), bool))
+    for quality in qualities:
+        bad |= quality.bad(chunk)
+    return bad

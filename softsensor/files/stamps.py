@@ -17,7 +17,11 @@ from softsensor.files.table import Column, Table
 
 _CLOCK_WORDS = ("time", "zeit", "heure", "hora", "tijd")
 _ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")
+_DOTTED_CLOCK = re.compile(r"\s*\d\d?\.\d\d\.\d\d\s*$")
 _UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+−-])")
+# Not "(UTC+01:00) Berlin", which is how Windows names a zone that has daylight saving.
+_OFFSET_HEADING = re.compile(r"(?i)(?:utc|gmt)\s*([+−-])(\d\d?):?(\d\d)?\W*$")
+_ZONE_WORDS = ("timezone", "tz", "tzcd", "tzcode", "utcoffset", "gmtoffset", "zeitzone")
 
 
 class Stamps:
@@ -25,11 +29,20 @@ class Stamps:
 
     def __init__(self, table: Table, role: str, columns: Sequence[Column]) -> None:
         self.table, self.role, self.columns = table, role, tuple(columns)
-        heading = " ".join(table.headings[column] for column in columns)
-        self._zone = "UTC" if _UTC_HEADING.search(heading) else table.zone
+        headings = [table.headings[column] for column in columns]
+        self._zone, self._ahead = table.zone, 0  # microseconds by which the clock leads its zone
+        if offset := next(filter(None, map(_OFFSET_HEADING.search, headings)), None):
+            minutes = (60 * int(offset[2]) + int(offset[3] or 0)) * (1 if offset[1] == "+" else -1)
+            self._zone, self._ahead = "UTC", minutes * 60 * times.SECOND
+        elif any(map(_UTC_HEADING.search, headings)):
+            self._zone = "UTC"
+        elif not table.sample[columns[-1]].str.contains(r":\d\d\S* ?(Z|[+-]\d|[A-Z]{3})").any():
+            self.columns += tuple(c for c, h in table.headings.items() if word(h) in _ZONE_WORDS)
         self._order = cache(self._find_order)
-        names_zone = table.sample[self.columns[-1]].str.contains(r" [A-Z]{2,3}T\s*$").any()
+        names_zone = table.sample[self.columns[-1]].str.contains(r"\b[A-Z]{2,3}T\s*$").any()
         self._offsets = times.zone_offsets(self._zone) if self._zone and names_zone else {}
+        if self._zone and len(self.columns) > len(columns):
+            self._offsets[f" {self._zone}"] = ""
 
     @classmethod
     def headed(cls, table: Table, role: str, taken: Collection[Column] = ()) -> "Stamps | None":
@@ -90,7 +103,7 @@ class Stamps:
                 "timezone",
                 "the zone of that clock, such as Europe/Berlin or UTC",
             )
-        wall = pl.col("time").cast(pl.Datetime("us")).dt
+        wall = (pl.col("time") - self._ahead).cast(pl.Datetime("us")).dt
         early, late = (
             wall.replace_time_zone(self._zone, ambiguous=which, non_existent="null").dt.epoch("us")
             for which in ("earliest", "latest")
@@ -121,8 +134,10 @@ class Stamps:
     def _text(self, chunk: pl.DataFrame) -> pl.Series:
         text = chunk[self.columns[0]]
         if len(self.columns) > 1:
-            date = pl.col(self.columns[0]).str.replace(r"[ T]00:00(:00(\.0+)?)?\s*$", "")
-            joined = pl.concat_str(date, pl.col(self.columns[1]), separator=" ", ignore_nulls=True)
+            date = pl.col(self.columns[0])
+            if word(self.table.headings[self.columns[1]]) not in _ZONE_WORDS:
+                date = date.str.replace(r"[ T]00:00(:00(\.0+)?)?\s*$", "")
+            joined = pl.concat_str(date, *self.columns[1:], separator=" ", ignore_nulls=True)
             text = chunk.select(joined).to_series()
         return text.str.replace_many(self._offsets) if self._offsets else text
 
@@ -156,12 +171,18 @@ def date_columns(table: Table, taken: Collection[Column] = ()) -> list[Column]:
     return [column for column in table.headings if column not in taken and _is_date(table, column)]
 
 
+def holds_times(table: Table, column: Column) -> bool:
+    return _is_date(table, column) or _is_clock(table, column)
+
+
 def _is_date(table: Table, column: Column) -> bool:
-    return _mostly(table.sample[column], times.looks_like_time)
+    return _mostly(table.sample[column], times.looks_like_time) and not _is_clock(table, column)
 
 
 def _is_clock(table: Table, column: Column) -> bool:
-    return _mostly(table.sample[column], times.CLOCK_ONLY.match)
+    cells = table.sample[column]
+    dotted = cells.str.contains(r"^\s*\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d\s*$").any()  # no month
+    return _mostly(cells, (_DOTTED_CLOCK if dotted else times.CLOCK_ONLY).match)
 
 
 def _mostly(cells: pl.Series, test: Callable[[str], object]) -> bool:

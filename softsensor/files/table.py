@@ -7,11 +7,11 @@ import polars as pl
 
 from softsensor.config.files import Decimal, LabFiles, MeasurementFiles
 from softsensor.config.hints import listed, nearest
+from softsensor.events import UsageError
 from softsensor.files import numbers
-from softsensor.files.cells import NO_VALUE
 from softsensor.files.grid import LINE, Grid
-from softsensor.files.headings import HEAD_ROWS
-from softsensor.files.names import ROLES, Names, fold, split_unit, word
+from softsensor.files.headings import HEAD_ROWS, realigned
+from softsensor.files.names import ROLES, Names, fold, same_unit, split_unit, word
 from softsensor.files.problems import SettingError, quoted
 
 Column = str  # a column of a chunk
@@ -22,10 +22,23 @@ class MissingError(SettingError):
 
 
 class Table:
-    def __init__(self, grid: Grid, settings: MeasurementFiles | LabFiles, zone: str | None) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        settings: MeasurementFiles | LabFiles,
+        zone: str | None,
+        units: dict[str, str],
+    ) -> None:
         self.grid, self.settings, self.zone = grid, settings, settings.timezone or zone
         self.section = "files.labs" if isinstance(settings, LabFiles) else "files.measurements"
-        self.headings = {str(index): heading for index, heading in enumerate(grid.headings)}
+        ignored = set(map(fold, settings.ignore))
+        self.headings = {
+            str(index): heading
+            for index, heading in enumerate(grid.headings)
+            if fold(heading) not in ignored
+        }
+        self.unused: list[str] = []  # the headings of the columns that are not read
+        self._units = units  # each name's first unit, in any of the files
         self.export = [self]  # all the tables with these headings, which are spelt alike
         self.loose: dict[str, str] = {}  # what stands in for names that had no exact match
         self.given = {
@@ -34,7 +47,7 @@ class Table:
         }
 
     def chunks(self) -> Iterator[pl.DataFrame]:
-        return self.grid.chunks()
+        return realigned(self.grid, self.headings.values())
 
     @cached_property
     def sample(self) -> pl.DataFrame:
@@ -78,28 +91,49 @@ class Table:
         return next(iter(self.candidates(role, taken)), None)
 
     def name_column(
-        self, role: str, wanted: Iterable[str], taken: Collection[Column]
+        self, role: str, wanted: Collection[str], taken: Collection[Column]
     ) -> Column | None:
         """The column of tag or sensor names: one that shows a wanted name, or is headed so."""
         candidates = self.candidates(role, taken)
         others = [] if role in self.given else [c for c in self.headings if c not in taken]
         for column in candidates + others:
             names = Names(self.sample[column].drop_nulls().unique())
-            telling = [name for name in wanted if column in candidates or not name.isdigit()]
-            if any(map(names.find, telling)):
+            spelt = (self.settings.names.get(name, name) for name in wanted)
+            if any(
+                names.find(name) for name in spelt if column in candidates or not name.isdigit()
+            ):
                 return column
-        return next(iter(candidates), None)
+        times = [column for column in taken if self.sample[column].str.contains(r"\d[:/-]\d").any()]
 
-    def others(self, taken: Collection[Column]) -> list[str]:
-        """The headings of the remaining columns, without those that plainly hold text."""
+        def rows_told_apart(column: Column) -> int:
+            return self.sample.n_unique([*times, column])
 
-        def is_text(column: Column) -> bool:
-            cells = self.sample[column].drop_nulls()
-            cells = cells.filter(~cells.str.contains(NO_VALUE))
-            return len(cells) > 2 and not any(map(numbers.starts_with_number, cells))
+        if times and (role == "tag" or not wanted):
+            texts = [c for c in others if self.sample[c].str.contains(r"^\pL").all()]
+            candidates += [
+                c for c in texts if rows_told_apart(c) > 1.5 * self.sample.n_unique(times)
+            ]
+        # Of a method and what it measures, only the second tells the rows of one time apart.
+        best = max(candidates, key=rows_told_apart, default=None)
+        if best and word(self.headings[best]) == "analysis" and self.sample[best].n_unique() == 1:
+            return next(
+                (c for c in candidates if c != best and self.sample[c].n_unique() == 1), best
+            )
+        return best
 
-        named = (column for column, name in self.headings.items() if name and column not in taken)
-        return [self.headings[column] for column in named if not is_text(column)]
+    def account(self, used: Collection[Column | None]) -> None:
+        self.unused = [name for c, name in self.headings.items() if name and c not in used]
+
+    def check_unit(self, name: str, unit: str | None, line: int | None = None) -> None:
+        """Refuses a second unit for one tag or sensor. Without a line, it is a heading's."""
+        if not unit or not unit.strip() or (line is None and " " in unit):
+            return
+        first = self._units.setdefault(name, unit)
+        if not same_unit(first, unit):
+            raise UsageError(
+                f"{self.grid.place(line) if line else self.grid.name}: {name} is in {quoted(unit)} "
+                f"here, but in {quoted(first)} before; convert the values to one unit"
+            )
 
     def match(self, wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
         """This table's name for each of the config's names that it has."""
@@ -118,6 +152,12 @@ class Table:
                 if fold(spelling) not in (fold(matches[0]), fold(split_unit(matches[0])[0])):
                     self.loose[name] = matches[0]
         return found
+
+    def match_columns(self, wanted: Iterable[str]) -> dict[str, Column]:
+        """The column that is headed by each of the config's names that this table has."""
+        column_of = {heading: column for column, heading in self.headings.items()}
+        names = self.match(wanted, self.headings.values())
+        return {name: column_of[heading] for name, heading in names.items()}
 
     def match_rows(
         self, wanted: Collection[str], column: Column

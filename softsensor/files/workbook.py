@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import partial, reduce
 from pathlib import Path
 from xml.etree import ElementTree
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import fastexcel
 import polars as pl
@@ -19,8 +19,7 @@ from softsensor.events import UsageError
 from softsensor.files.grid import CHUNK_CELLS, LINE, Grid
 from softsensor.files.headings import HEAD_ROWS, best_row
 from softsensor.files.names import fold
-
-MAX_UNPACKED = 2 << 30  # a workbook is read into memory
+from softsensor.files.unpacking import MAX_UNPACKED
 
 MAX_SPAN, MIN_FILLED = 5_000_000, 0.02  # a sheet that spans more cells must be this full
 
@@ -30,19 +29,22 @@ _ERROR_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^<>]* t="e"')
 Errors = dict[int, list[int]]  # the rows of error cells, by column; both count from 0
 
 
-def workbook_grids(path: Path, sheet: str | None, wanted: Collection[str]) -> list[Grid]:
+def workbook_grids(
+    path: Path, source: Path, sheet: str | None, wanted: Collection[str]
+) -> list[Grid]:
     try:
         errors = {}
-        for name, xml in _sheets(path):
+        for name, xml in _sheets(path, source) if is_zipfile(source) else ():
             if sheet is None or fold(name) == fold(sheet):
                 _refuse_strays(xml, f"{path}, sheet {name}")
                 errors[name] = _error_cells(xml)
-        book = fastexcel.read_excel(path)
-        if not errors:
+        book = fastexcel.read_excel(source)
+        names = [name for name in book.sheet_names if sheet is None or fold(name) == fold(sheet)]
+        if not names:
             raise UsageError(
                 f"{path} has no sheet {sheet!r}; set `sheet` to one of {listed(book.sheet_names)}"
             )
-        sheets = {name: _cells(book, name, errors[name]) for name in errors}
+        sheets = {name: _cells(book, name, errors.get(name, {})) for name in names}
     except (fastexcel.FastExcelError, BadZipFile, ElementTree.ParseError, KeyError) as error:
         cause = str(error).partition("\n")[0]
         raise UsageError(
@@ -56,7 +58,8 @@ def workbook_grids(path: Path, sheet: str | None, wanted: Collection[str]) -> li
             body = cells.with_row_index(LINE, 1).slice(index + 1)
             chunks = partial(body.iter_slices, max(CHUNK_CELLS // cells.width, HEAD_ROWS))
             headings = [cell.strip() for cell in rows[index]]
-            grids.append(Grid(f"{path}, sheet {name}", headings, chunks, "workbook"))
+            place, titles = f"{path}, sheet {name}", [name, path.stem]
+            grids.append(Grid(place, headings, chunks, "workbook", titles, rows[:index]))
     return grids
 
 
@@ -80,11 +83,13 @@ def _cells(book: fastexcel.ExcelReader, name: str, errors: Errors) -> pl.DataFra
     return pl.DataFrame(columns)
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Each sheet's name and XML."""
-    with ZipFile(path) as archive:
+def _sheets(path: Path, source: Path) -> Iterator[tuple[str, bytes]]:
+    """Each sheet's name and XML, if the workbook is of the .xlsx kind."""
+    with ZipFile(source) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
             raise UsageError(f"{path} unpacks to more than 2 GB; save it as CSV")
+        if "xl/workbook.xml" not in archive.namelist():
+            return
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         parts = {link.attrib["Id"]: link.attrib["Target"] for link in links}
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))

@@ -1,3 +1,9 @@
+import base64
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
 from datetime import UTC, datetime, time
 
 import polars as pl
@@ -5,6 +11,7 @@ import pytest
 import xlsxwriter
 
 from softsensor.events import BAD, Lab, UsageError
+from softsensor.files import unpacking
 
 A, B = datetime(2026, 1, 13, 8, tzinfo=UTC), datetime(2026, 1, 13, 8, 1, tzinfo=UTC)
 FIRST, SECOND = "2026-01-13T08:00:00Z", "2026-01-13T08:01:00Z"
@@ -94,8 +101,92 @@ def test_parquet(read, tmp_path, zone):
     assert rows == {FIRST: (1.234, None), SECOND: (BAD, 7)}
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.csv", "a.xls", "a.ods"])
+@pytest.mark.parametrize(
+    "name",
+    ["a.xlsx", "a.parquet", "a.csv", "a.xls", "a.ods", "a.gz", "a.bz2", "a.xz", "a.zip", "a.zst"],
+)
 def test_a_damaged_file_is_named(read, tmp_path, name):
     (tmp_path / name).write_bytes(b"PK\3\4" + bytes(range(256)) * 9)
     with pytest.raises(UsageError, match=name):
         read.rows(tmp_path / name)
+
+
+def test_parquet_with_an_offset_for_a_zone(read, tmp_path):
+    stamps = pl.Series([A]).dt.convert_time_zone("Israel")
+    pl.DataFrame({"time": stamps, "TI101": 1, "FI102": 2}).write_parquet(path := tmp_path / "a.pq")
+    # Polars cannot write such a zone, so it takes the place of one with as many letters.
+    data = path.read_bytes()
+    schema = re.search(rb"(?=/////)([A-Za-z0-9+/=]{4})+", data)[0]
+    changed = base64.b64decode(schema).replace(b"Israel", b"+05:30")
+    assert b"+05:30" in changed
+    path.write_bytes(data.replace(schema, base64.b64encode(changed)))
+    assert read.rows(path) == {FIRST: (1, 2)}
+
+
+TEXT = f"time,TI101,FI102\n{FIRST},1,2\n".encode()
+
+
+def zstd(data):
+    """A frame of one block that is stored as it is."""
+    return (
+        b"\x28\xb5\x2f\xfd\x20"
+        + bytes([len(data)])
+        + (8 * len(data) + 1).to_bytes(3, "little")
+        + data
+    )
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("XZ", lzma.compress), ("zst", zstd)],
+)
+def test_compressed_files(read, tmp_path, monkeypatch, suffix, pack):
+    (path := tmp_path / f"a.csv.{suffix}").write_bytes(pack(TEXT))
+    assert read.rows(path) == {FIRST: (1, 2)}
+    monkeypatch.setattr(unpacking, "MAX_UNPACKED", 20)
+    with pytest.raises(UsageError, match="unpacks to more than"):
+        read.rows(path)
+    monkeypatch.undo()
+    path.write_bytes(pack(TEXT)[:-6])
+    with pytest.raises(UsageError, match=path.name):
+        read.rows(path)
+
+
+def test_each_table_in_a_zip_file_is_read(read, tmp_path, workbook):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr("tags/TI101.csv", f"Time,Value\n{FIRST},1\n")
+        archive.writestr("readme.txt", "Exported for you")
+        archive.write(workbook(FI102=[["Time", "Value"], [FIRST, 2]]), "b.xlsx")
+    assert read.rows(path) == {FIRST: (1, 2)}
+    assert "readme.txt is no table" in read.problems
+
+
+def test_an_open_document_workbook(read, tmp_path):
+    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [
+        "".join(map(text.format, HEAD)),
+        '<table:table-cell office:value-type="date" office:date-value="2026-01-13T08:00:00"/>'
+        '<table:table-cell office:value-type="float" office:value="1.234"/>' + text.format("#N/A"),
+    ]
+    cells = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Data">{cells}</table:table>')
+    assert read.rows(path, timezone="UTC") == {FIRST: (1.234, BAD)}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "tag"),
+    [
+        ("cp1251", "Температура верха"),
+        ("cp1250", "Teplota hlavy kolony, průměr měření"),
+        ("cp932", "塔頂の温度"),
+        ("gbk", "塔顶温度测量值"),
+        ("cp1252", "Température tête"),
+    ],
+)
+def test_common_code_pages_need_no_setting(read, encoding, tag):
+    data = f"time;{tag};FI102\n" + f"{FIRST};1;2\n" * 3000
+    sensors = {"butane": {"inputs": [tag, "FI102"]}}
+    assert read.rows(data.encode(encoding), sensors=sensors) == {FIRST: (1, 2)}

@@ -198,10 +198,10 @@ def test_what_excel_saves_needs_no_setting(read, encoding, separator, rows):
 
 def test_another_encoding_can_be_stated(read):
     sensors = {"butane": {"inputs": ["温度", "FI102"]}}
-    data = CLEAN.replace("TI101", "温度").encode("shift_jis")
+    data = CLEAN.replace("TI101", "温度").encode("euc_jp")
     with pytest.raises(UsageError, match=r"files\.measurements\.encoding"):
         read.rows(data, sensors=sensors)
-    assert read.rows(data, sensors=sensors, encoding="shift_jis") == ROWS
+    assert read.rows(data, sensors=sensors, encoding="euc_jp") == ROWS
 
 
 @pytest.mark.parametrize("kept", range(1, len(BODY[2]) - len(",1300")))

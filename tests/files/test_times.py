@@ -1,4 +1,5 @@
 import random
+import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -116,6 +117,7 @@ def test_a_doubtful_order_needs_the_setting(read, date, order, meant):
 def test_the_order_may_show_late_or_in_another_part_of_the_export(read):
     early, late = ["03/04/2026 00:00"] * 5000, ["04/13/2026 00:00"]
     for files in ([table(early + late)], [table(early), table(late)]):
+        files = [re.sub(r";\d+;", ";1;", text) for text in files]  # one reading, repeated
         assert [time[:10] for time in read.rows(*files, timezone="UTC")] == [
             "2026-03-04",
             "2026-04-13",

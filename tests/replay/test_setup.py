@@ -43,7 +43,7 @@ def test_tags_are_ranked_by_what_they_add():
 def test_init_asks_for_each_setting_and_keeps_it():
     tags = ["NO", "0101", "A: b #c (°C)", "=x"]
     stamps = [f"03/04/2026 {hour:02}:00" for hour in range(24)]
-    rows = [[stamp, i, i % 3, i % 5, i % 7, "fine"] for i, stamp in enumerate(stamps)]
+    rows = [[stamp, i % 11, i % 3, i % 5, i % 7, "fine"] for i, stamp in enumerate(stamps)]
     save_csv("m.csv", [["Date", *tags, "Remark"], *rows])
     labs = [[i, f"2026-04-03 {i:02}:00", i % 5, "AB"] for i in range(24)]
     save_csv("l.csv", [["Sample no.", "Sampled", "C3/C4 ratio (%)", "Analyst"], *labs])

@@ -1,0 +1,126 @@
+"""What a column is, going by its heading and its first cells."""
+
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from softsensor.files.cells import NO_VALUE
+from softsensor.files.names import ROLES, split_unit, word, words
+from softsensor.files.numbers import has_digit, numbers, starts_with_number
+from softsensor.files.stamps import holds_times
+from softsensor.files.table import Column, Table
+
+# The words in the heading of a column that changes what the values beside it mean.
+_QUALIFYING = {
+    "quality": r"quality|qualit[äaé]t?|status|statuscode|state|validity|valid|good|flags?"
+    r"|qualifiers?|qual|detect(ed)?",
+    "unit": r"units?|uom|eu|engunits|einheit|unité|unidad",
+    "replicate": r"rep|repl|replicates?|repeat|repetition|dup|duplicate|determination|injection"
+    r"|aliquot|trial|run",
+}
+# Under these headings, true is bad.
+FAULTS = re.compile(
+    r"(is)?(bad|questionable|uncertain|suspect|substituted|invalid|error|flagged|rejected"
+    r"|cancell?ed|deleted|excluded|outlier|censored|nondetect)"
+)
+_QUALITY_CELL = r"(?i)^\s*([<>≤≥]=?\s*(lo[dq]|[mr]?dl)?|good|rejected|cancell?ed|invalid)\s*$"
+_COUNTING = re.compile(
+    r"#|№|\b(no|nr|id|number|index|row|record|seq|time|timestamp|date|elapsed|ms|epoch|unix)\b"
+)
+_CALENDAR = ("year", "month", "week", "day", "hour", "minute", "second", "millisecond", "ms")
+
+
+def qualifiers(table: Table, role: str, taken: Collection[Column]) -> list[Column]:
+    """The columns that give the quality, the unit or the replicate of others."""
+    named = table.candidates(role) if role in table.given else []
+    taken = [*taken, *named]
+    found = [
+        column
+        for column, heading in table.headings.items()
+        if column not in taken
+        and (
+            any(re.fullmatch(_QUALIFYING[role], each) for each in words(heading))
+            or (role == "quality" and FAULTS.fullmatch(word(heading)))
+        )
+        and not holds_times(table, column)
+        and not table.sample[column].str.contains(r"^\s*-?\d+[.,]\d*[1-9]").any()  # a quantity
+    ]
+    return named + found
+
+
+def with_quality_cells(table: Table, taken: Collection[Column]) -> list[Column]:
+    """The columns with a cell such as "<" or "Good" anywhere, whatever their headings."""
+    texts = [c for c in table.headings if c not in taken and not _has_numbers(table, c)]
+    shown = pl.col(texts).str.contains(_QUALITY_CELL).any()
+    seen = [chunk.select(shown) for chunk in table.chunks()] if texts else []
+    return [column for column in texts if any(each[column][0] for each in seen)]
+
+
+def owners(
+    table: Table, marks: Collection[Column], taken: Collection[Column]
+) -> dict[Column, Column | None]:
+    """The column that each of these qualifies in a wide table, or None for the whole row."""
+    others = [c for c in table.headings if c not in marks and c not in taken]
+    names = {column: words(table.headings[column]) for column in (*marks, *others)}
+    found: dict[Column, Column | None] = {}
+    for mark in marks:
+        own = names[mark]
+        stems = {
+            c: names[c][:-1] if names[c][-1:] in (["pv"], ["value"]) else names[c] for c in others
+        }
+        named = [c for c, n in stems.items() if n and n in (own[: len(n)], own[-len(n) :])]
+        alike = [int(other) for other in marks if names[other] == own]
+        if named:
+            found[mark] = max(named, key=lambda column: len(stems[column]))
+        elif len(alike) > 1 or not own:  # each stands beside its own, all on the same side
+            before = [c for c in others if int(c) < min(alike) and _has_numbers(table, c)]
+            step = -1 if any(not is_counter(table, column) for column in before) else 1
+            side = [c for c in others[::step] if (int(c) - int(mark)) * step > 0]
+            found[mark] = next(iter(side), mark)
+        else:
+            found[mark] = None
+    return found
+
+
+def quantities(table: Table, taken: Collection[Column]) -> list[Column]:
+    """The other columns that may hold measured numbers: no text, times or row counters."""
+
+    def is_text(column: Column) -> bool:
+        cells = table.sample[column].drop_nulls()
+        cells = cells.filter(~cells.str.contains(NO_VALUE))
+        return len(cells) > 2 and not any(map(starts_with_number, cells))
+
+    named = (column for column, name in table.headings.items() if name and column not in taken)
+    return [c for c in named if not (is_text(c) or holds_times(table, c) or is_counter(table, c))]
+
+
+def value_column(table: Table, taken: Collection[Column]) -> Column | None:
+    """The one column of values, in a table whose headings name no tag."""
+    if headed := table.column("value", taken):
+        return headed
+    marks = [column for role in _QUALIFYING for column in qualifiers(table, role, taken)]
+    left = {
+        column: words(table.headings[column])
+        for column in quantities(table, [*taken, *marks])
+        if _has_numbers(table, column)
+    }
+    found = [column for column, name in left.items() if set(name[-1:]) & set(ROLES["value"])]
+    found = found or [c for c, name in left.items() if not _COUNTING.search(" ".join(name))]
+    return found[0] if len(found) == 1 else None
+
+
+def is_counter(table: Table, column: Column) -> bool:
+    """Whether it counts rows or time, which a model would take for a slow trend."""
+    heading = table.headings[column]
+    steps = numbers(table.sample[column], "point").drop_nans().drop_nulls().diff().drop_nulls()
+    if _COUNTING.search(" ".join(words(heading)) or split_unit(heading)[0]):
+        return (
+            len(steps) > 1 and bool((steps >= 0).all() or (steps <= 0).all()) and steps.sum() != 0
+        )
+    counts_rows = len(steps) > 9 and (steps == 1).all() and not has_digit(heading)  # unlike TI101
+    return counts_rows or word(heading).removesuffix("s") in _CALENDAR
+
+
+def _has_numbers(table: Table, column: Column) -> bool:
+    return table.sample[column].str.contains(r"^\W*\d").any()

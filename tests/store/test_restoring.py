@@ -45,6 +45,7 @@ def crashed(tmp_path_factory):
     run(folder, "lab add", "y", "--sampled-at=2026-01-01T00:00Z", "--value=1")
     run(folder, "backup", folder / "backup.db")
     with closing(sqlite3.connect(folder / "state/softsensor.db")) as connection:
+        connection.executescript("UPDATE labs SET value = 5; PRAGMA wal_checkpoint")
         connection.executescript("UPDATE labs SET value = 9")
         return shutil.copytree(folder, tmp_path_factory.mktemp("crashed"), dirs_exist_ok=True)
 

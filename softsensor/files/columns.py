@@ -14,17 +14,18 @@ from softsensor.files.table import Column, Table
 # The words in the heading of a column that changes what the values beside it mean.
 _QUALIFYING = {
     "quality": r"quality|qualit[äaé]t?|status|statuscode|state|validity|valid|good|flags?"
-    r"|qualifiers?|qual|detect(ed)?",
+    r"|q|ok|qualifiers?|qual|detect(ed)?|letter|prefix|censoring|remarkcode|approved|approval"
+    r"|authori[sz]ed|disposition|gültig(keit)?",
     "unit": r"units?|uom|eu|engunits|einheit|unité|unidad",
     "replicate": r"rep|repl|replicates?|repeat|repetition|dup|duplicate|determination|injection"
-    r"|aliquot|trial|run",
+    r"|aliquot|trial",
 }
 # Under these headings, true is bad.
 FAULTS = re.compile(
     r"(is)?(bad|questionable|uncertain|suspect|substituted|invalid|error|flagged|rejected"
     r"|cancell?ed|deleted|excluded|outlier|censored|nondetect)"
 )
-_QUALITY_CELL = r"(?i)^\s*([<>≤≥]=?\s*(lo[dq]|[mr]?dl)?|good|rejected|cancell?ed|invalid)\s*$"
+LIMIT = r"^([<>≤≥])=?\s*[a-zA-Z]*$"  # a sign without its number, as in "<" or "<LOQ"
 _COUNTING = re.compile(
     r"#|№|\b(no|nr|id|number|index|row|record|seq|time|timestamp|date|elapsed|ms|epoch|unix)\b"
 )
@@ -40,21 +41,29 @@ def qualifiers(table: Table, role: str, taken: Collection[Column]) -> list[Colum
         for column, heading in table.headings.items()
         if column not in taken
         and (
-            any(re.fullmatch(_QUALIFYING[role], each) for each in words(heading))
+            any(re.fullmatch(_QUALIFYING[role], each) for each in (word(heading), *words(heading)))
             or (role == "quality" and FAULTS.fullmatch(word(heading)))
         )
+        and words(heading)[-1:] != ["by"]
         and not holds_times(table, column)
         and not table.sample[column].str.contains(r"^\s*-?\d+[.,]\d*[1-9]").any()  # a quantity
     ]
     return named + found
 
 
-def with_quality_cells(table: Table, taken: Collection[Column]) -> list[Column]:
-    """The columns with a cell such as "<" or "Good" anywhere, whatever their headings."""
+def with_signs(table: Table, taken: Collection[Column]) -> list[Column]:
+    """The columns with a cell such as "<" anywhere, whatever their headings."""
     texts = [c for c in table.headings if c not in taken and not _has_numbers(table, c)]
-    shown = pl.col(texts).str.contains(_QUALITY_CELL).any()
+    shown = pl.col(texts).str.strip_chars().str.contains(LIMIT).any()
     seen = [chunk.select(shown) for chunk in table.chunks()] if texts else []
     return [column for column in texts if any(each[column][0] for each in seen)]
+
+
+def with_qualities(table: Table, taken: Collection[Column]) -> list[Column]:
+    """The columns that start with nothing but Good, Bad and the like, whatever their headings."""
+    cells = pl.col([column for column in table.headings if column not in taken]).str
+    shown = cells.contains("(?i)^good").any() & cells.contains("(?i)^(good|bad|unc|quest|$)").all()
+    return [each.name for each in table.sample.select(shown) if each[0]]
 
 
 def owners(
@@ -63,6 +72,7 @@ def owners(
     """The column that each of these qualifies in a wide table, or None for the whole row."""
     others = [c for c in table.headings if c not in marks and c not in taken]
     names = {column: words(table.headings[column]) for column in (*marks, *others)}
+    unnumbered = {mark: word(table.headings[mark]).rstrip("0123456789") for mark in marks}
     found: dict[Column, Column | None] = {}
     for mark in marks:
         own = names[mark]
@@ -70,7 +80,7 @@ def owners(
             c: names[c][:-1] if names[c][-1:] in (["pv"], ["value"]) else names[c] for c in others
         }
         named = [c for c, n in stems.items() if n and n in (own[: len(n)], own[-len(n) :])]
-        alike = [int(other) for other in marks if names[other] == own]
+        alike = [int(other) for other in marks if unnumbered[other] == unnumbered[mark]]
         if named:
             found[mark] = max(named, key=lambda column: len(stems[column]))
         elif len(alike) > 1 or not own:  # each stands beside its own, all on the same side

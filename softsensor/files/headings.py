@@ -8,6 +8,7 @@ import polars as pl
 from softsensor.events import UsageError
 from softsensor.files.grid import LINE, Grid
 from softsensor.files.names import ROLES, Names, fold, word
+from softsensor.files.numbers import starts_with_number
 from softsensor.files.times import looks_like_time
 
 HEAD_ROWS = 200  # the headings are among this many rows
@@ -48,12 +49,25 @@ def realigned(grid: Grid, names: Collection[str]) -> Iterator[pl.DataFrame]:
 
     `names` are what the columns are called, which may have stood above the headings.
     """
+    for line, above in enumerate(grid.above, 1):
+        others = [cell for cell in above if cell.strip() and not looks_like_time(cell)]
+        if (
+            has_time(above)
+            and others
+            and all(map(starts_with_number, others[:2]))
+            and len(above) > 2
+        ):
+            raise UsageError(
+                f"{grid.place(line)}: values stand above a row of headings; "
+                "save the rows from those headings on as another file, and give both"
+            )
     first = [fold(heading) for heading in grid.headings]
     known = {*first, *map(fold, names)} - {""}
     openers = [*known, *ROLES["time"]]
     # Where columns are told apart by their place, a new order cannot be followed.
     movable = len(known) == len(list(filter(None, first))) and known <= set(first)
     seen = [[fold(cell) for cell in row if cell.strip()] for row in grid.above]
+    clock = next((name for name in first if word(name) in ROLES["time"]), "time")
     order: list[pl.Expr] = []
     for number, chunk in enumerate(grid.chunks()):
         cells = (chunk[column] for column in chunk.columns[:3] if column != LINE)
@@ -67,6 +81,9 @@ def realigned(grid: Grid, names: Collection[str]) -> Iterator[pl.DataFrame]:
         pieces, start = [], 0
         for index in sorted(set(suspects["row"])):
             row = [fold(cell or "") for cell in chunk.drop(LINE).row(index)]
+            row = [
+                clock if cell not in known and word(cell) in ROLES["time"] else cell for cell in row
+            ]
             filled = list(filter(None, row))
             if index == number == 0:  # such as units
                 seen.append(filled)

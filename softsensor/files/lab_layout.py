@@ -9,7 +9,7 @@ from softsensor.files.columns import (
     qualifiers,
     quantities,
     value_column,
-    with_quality_cells,
+    with_signs,
 )
 from softsensor.files.names import fold, word
 from softsensor.files.stamps import Stamps, date_columns
@@ -58,8 +58,11 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
     used = [*taken, *where, *found.results.values(), *filter(None, [found.sensor])]
     used += table.candidates("value")[:1] if by_rows else []
     marks, units = (qualifiers(table, role, used) for role in ("quality", "unit"))
-    marks += with_quality_cells(table, used + marks + units)
+    marks += with_signs(table, used + marks + units)
     if by_rows:
+        # Of several units, such as a detection limit's, the result's is the next after it.
+        value = int(next(iter(found.results.values()), 0))
+        units = sorted(units, key=lambda column: int(column) < value)[:1]
         found.marks, found.units = dict.fromkeys(marks), dict.fromkeys(units)
     else:
         rest = [column for column in taken if column not in results.values()]

@@ -11,12 +11,13 @@ import polars as pl
 from softsensor.config import Config
 from softsensor.config.hints import listed
 from softsensor.events import Lab, UsageError
+from softsensor.files.columns import LIMIT
 from softsensor.files.grid import LINE
 from softsensor.files.lab_layout import LabLayout
 from softsensor.files.names import Names, fold, same_unit, split_unit, unguarded
 from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, SettingError, quoted
-from softsensor.files.quality import LIMIT, Quality
+from softsensor.files.quality import Quality
 from softsensor.files.times import DAY, SECOND
 
 _LIMITS: dict[str, Literal["<", ">"]] = {"<": "<", "≤": "<", ">": ">", "≥": ">"}

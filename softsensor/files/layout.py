@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from softsensor.config.hints import listed
-from softsensor.files.columns import owners, qualifiers, quantities, value_column
+from softsensor.files.columns import owners, qualifiers, quantities, value_column, with_qualities
 from softsensor.files.names import ROLES, Names, fold, split_unit, word
 from softsensor.files.numbers import has_digit
 from softsensor.files.quality import Quality
@@ -73,7 +73,7 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
     if tag and value:
         taken += [tag, value]
         marks, units = (qualifiers(table, role, taken) for role in ("quality", "unit"))
-        marks += [c for c in table.headings if c not in taken + marks and _shows_good(table, c)]
+        marks += with_qualities(table, taken + marks)
         table.account([*taken, *marks, *units])
         rows = Long(stamps[0], tag, value, [Quality(table, c) for c in marks], units, tags)
         return Layout(table, [rows], list(tags.values()), present)
@@ -99,14 +99,13 @@ def _wide(
     times = [column for each in stamps for column in each.columns]
     taken = [*times, *columns.values()]
     headed = qualifiers(table, "quality", taken)
-    blank = [c for c, name in table.headings.items() if not name and _shows_good(table, c)]
-    marks = owners(table, headed + blank, times)
+    marks = owners(table, headed + with_qualities(table, taken + headed), times)
     # A status that no tag owns may be the plant's, as in "Running", or a pump's, as in "P1 Status".
     marks = {
         mark: owner
         for mark, owner in marks.items()
         if alone
-        or (owner and word(table.headings[mark]) not in ("", *ROLES["quality"]))
+        or (owner and table.headings[mark])
         or (Quality(table, mark).is_evident and (owner or not has_digit(table.headings[mark])))
     }
     units = owners(table, qualifiers(table, "unit", taken), times)
@@ -125,18 +124,19 @@ def _wide(
     return Layout(table, [part for part in parts if part.columns], list(columns), present)
 
 
-def _shows_good(table: Table, column: Column) -> bool:
-    return table.sample[column].str.contains(r"(?i)^\s*good\s*$").any()
-
-
 def _name_value_columns(table: Table, wanted: Collection[str]) -> None:
     """Gives columns headed "Value", or not at all, the name above them or above their times."""
     headings = table.headings
     named: dict[Column, str] = {}
     spelt = [table.settings.names.get(tag, tag) for tag in wanted]
+    dates = date_columns(table)
+    over_times = [c for c in dates if any(map(Names([headings[c]]).find, spelt))]
+    if not wanted and len(dates) > 1:  # then only its digits tell a tag from a heading of times
+        untimed = (c for c in dates if not re.search("time|date|zeit", word(headings[c])))
+        over_times = [c for c in untimed if has_digit(word(headings[c]))]
     for column, heading in headings.items():
         times = str(int(column) - 1)
-        is_plain = not heading or word(heading) in ROLES["value"]
+        is_plain = not heading or word(heading) in ROLES["value"] or times in over_times
         if not is_plain or not table.sample[column].count() or holds_times(table, column):
             continue
         places = [column, times] if times in headings and holds_times(table, times) else [column]
@@ -145,9 +145,10 @@ def _name_value_columns(table: Table, wanted: Collection[str]) -> None:
         cells = [
             cell for cell in cells if cell and word(cell) not in ROLES["time"] + ROLES["value"]
         ]
+        cells = [headings[times]] if times in over_times else cells
         names = Names(cells)
         asked = [cell for name in spelt for cell in names.find(name)]
-        several = len(date_columns(table)) > 1 or list(headings.values()).count(heading) > 1
+        several = len(dates) > 1 or list(headings.values()).count(heading) > 1
         if name := next(
             iter(asked or (cells if several and (heading or places[1:]) else ())), None
         ):

@@ -84,6 +84,7 @@ class Names:
             exact[name].append(name)
             folded[fold(name)].append(name)
             unitless = split_unit(fold(name)[:300])[0]
+            unitless = split_unit(unitless)[0] if ", " in unitless else unitless  # "T, °F (S/N 7)"
             plain[unitless].append(name)
             for stem in {unitless, _ATTRIBUTE.sub("", unitless)}:
                 for start in (0, *(mark.end() for mark in _QUALIFIER.finditer(stem))):

@@ -6,7 +6,7 @@ import polars as pl
 
 from softsensor.config.hints import listed
 from softsensor.files.cells import NO_VALUE
-from softsensor.files.columns import FAULTS
+from softsensor.files.columns import FAULTS, LIMIT
 from softsensor.files.grid import LINE
 from softsensor.files.names import word
 from softsensor.files.problems import SettingError, quoted
@@ -19,7 +19,6 @@ _GOOD_LAB = (
     r"^(=|approved|authori[sz]ed|released|accepted|final|completed?|verified|validated|reviewed"
     r"|pass(ed)?)$"
 )
-LIMIT = r"^([<>≤≥])=?\s*[a-z]*$"  # as in "<" or "<LOQ"
 _TRUTHS = {"true": "bad", "false": ""}
 _MARKS = {**dict.fromkeys(("yes", "y", "x", "1"), "bad"), **dict.fromkeys(("no", "n", "0"), "")}
 
@@ -34,10 +33,12 @@ class Quality:
     def is_evident(self) -> bool:
         """Whether it holds qualities at all, and not a plant's status or a product's grade."""
         stated = self.column in self._table.candidates("quality") and "quality" in self._table.given
-        if stated or word(self._table.headings[self.column]) in ("good", "valid", "validity"):
+        heading = word(self._table.headings[self.column])
+        if stated or self._is_fault or heading in ("good", "valid", "validity"):
             return True
         cells = self.cells(self._table.sample)
-        return self._is_fault or (cells.str.contains("^(good|bad)") | _is_opc_good(cells)).any()
+        is_code = cells.str.contains(r"^(\d+|0x\w+|true|false)$") & ("quality" in heading)
+        return (cells.str.contains("^(good|bad|ok$)") | _is_opc_good(cells) | is_code).any()
 
     def bad(self, chunk: pl.DataFrame) -> pl.Series:
         """Which rows are not of good quality. An empty cell is good."""

@@ -98,12 +98,13 @@ class Series:
             self._keep(_Rows(tags, other, other, values).only(second))
 
     def _keep(self, rows: _Rows) -> None:
-        order = np.argsort(rows.time, kind="stable")
-        same = np.flatnonzero(np.diff(rows.time[order]) == 0)
-        earlier, later = rows.values[order[same]], rows.values[order[same + 1]]
-        same = same[((earlier < later) | (earlier > later)).any(axis=1)]
         self._rows += len(rows.time)
-        self._clashes += len(np.union1d(same, same + 1))
+        if (np.diff(rows.time) <= 0).any():
+            order = np.argsort(rows.time, kind="stable")
+            same = np.flatnonzero(np.diff(rows.time[order]) == 0)
+            earlier, later = rows.values[order[same]], rows.values[order[same + 1]]
+            same = same[((earlier < later) | (earlier > later)).any(axis=1)]  # silence is neither
+            self._clashes += len(np.union1d(same, same + 1))
         self._spool.add(rows.time, np.array([self._index[tag] for tag in rows.tags]), rows.values)
 
     def _wide(self, chunk: pl.DataFrame, part: Wide) -> Iterator[_Rows]:
@@ -198,7 +199,7 @@ class Series:
 
 
 def _bad(chunk: pl.DataFrame, qualities: list[Quality]) -> pl.Series:
-    bad = pl.Series(np.zeros(len(chunk), bool))
+    bad = pl.repeat(False, len(chunk), eager=True)
     for quality in qualities:
         bad |= quality.bad(chunk)
     return bad

@@ -20,7 +20,7 @@ _ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")
 _DOTTED_CLOCK = re.compile(r"\s*\d\d?\.\d\d\.\d\d\s*$")
 _UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+−-])")
 # Not "(UTC+01:00) Berlin", which is how Windows names a zone that has daylight saving.
-_OFFSET_HEADING = re.compile(r"(?i)(?:utc|gmt)\s*([+−-])(\d\d?):?(\d\d)?\W*$")
+_OFFSET_HEADING = re.compile(r"(?i)(?:utc|gmt|\((?=.\d\d:\d\d))\s*([+−-])(\d\d?):?(\d\d)?\W*$")
 _ZONE_WORDS = ("timezone", "tz", "tzcd", "tzcode", "utcoffset", "gmtoffset", "zeitzone")
 
 

@@ -108,7 +108,7 @@ class Table:
         def rows_told_apart(column: Column) -> int:
             return self.sample.n_unique([*times, column])
 
-        if times and (role == "tag" or not wanted):
+        if times and not candidates and (role == "tag" or not wanted):
             texts = [c for c in others if self.sample[c].str.contains(r"^\pL").all()]
             candidates += [
                 c for c in texts if rows_told_apart(c) > 1.5 * self.sample.n_unique(times)

@@ -25,10 +25,11 @@ def saved(folder, texts):
 SHAPES = {
     "long, other headings": long("Kanal,Wann,Zahl,Time_ms", "{},{},{},46216"),
     "name above its times": f"TI101,,FI102,\nCount:,2,Count:,2\n{A},1.5,{A},20\n{B},2.5,{B},30\n",
+    "name and unit above": f"TI101,degC,FI102,t/h\n{A},1.5,{A},20\n{B},2.5,{B},30\n",
     "name above its values": f",TI101,,FI102\n{A},1.5,{A},20\n{B},2.5,{B},30\n",
     "name above headings": f"TI101,,FI102,\nTime,Value,Time,Value\n"
     f"{A},1.5,{A},20\n{B},2.5,{B},30\n",
-    "pasted in another order": f"time,TI101,FI102\n{A},1.5,20\nFI102,Time,TI101\n30,{B},2.5\n",
+    "pasted in another order": f"time,TI101,FI102\n{A},1.5,20\nFI102,Timestamp,TI101\n30,{B},2.5\n",
     "offset in the heading": '"Time, GMT+05:30",TI101,FI102\n'
     "2026-07-13 13:30,1.5,20\n2026-07-13 14:30,2.5,30\n",
     "zone in a column": "time,tz,TI101,FI102\n"
@@ -106,6 +107,24 @@ def test_later_headings_that_cannot_be_followed_are_refused(read, text):
 def test_every_column_of_quality_counts(read, head, good, bad):
     text = long(f"Name,Time,Value,{head}", "{},{},{},", (good, good, bad, good))
     assert read.rows(text) == {A: ROWS[A], B: (BAD, 30)}
+
+
+@pytest.mark.parametrize(
+    ("head", "good", "bad"),
+    [
+        ("Q1,FI102,Q2", "Good", "Bad"),
+        ("TI101_Q,FI102,FI102_Q", 192, 0),
+        ("Status,FI102,Status", "OK", "Fault"),
+    ],
+)
+def test_each_tag_may_have_its_quality_beside_it(read, head, good, bad):
+    text = f"time,TI101,{head}\n{A},1,{good},2,{bad}\n{B},1,{good},2,{good}\n"
+    assert read.rows(text) == {A: (1, BAD), B: (1, 2)}
+
+
+def test_rows_above_better_headings_are_not_lost(read):
+    with pytest.raises(UsageError, match="line 2: values stand above a row of headings"):
+        read.rows(f"time,TI101,FI102\n{A},1,2\ntime,FI102,TI101,PI7\n{B},2,1,4\n")
 
 
 def test_a_quality_belongs_to_the_tag_that_it_names(read):

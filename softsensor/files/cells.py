@@ -17,8 +17,8 @@ NO_VALUE = (
 )
 
 
-def measured(cells: pl.Series, decimal: Decimal) -> Values:
-    read = numbers(cells, decimal)
+def measured(cells: pl.Series, decimal: Decimal, stated: bool = True) -> Values:
+    read = numbers(cells, decimal, stated)
     values = read.to_numpy(writable=True)
     if not np.isfinite(values).all():
         values[~read.is_finite().fill_null(True).to_numpy()] = BAD

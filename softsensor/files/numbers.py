@@ -50,8 +50,12 @@ def number(cell: str, decimal: Decimal) -> float | None:
     return None
 
 
-def numbers(cells: pl.Series, decimal: Decimal) -> pl.Series:
-    """`number` for a whole column: null for an empty cell, and NaN for one that is no number."""
+def numbers(cells: pl.Series, decimal: Decimal, stated: bool = True) -> pl.Series:
+    """`number` for a whole column: null for an empty cell, and NaN for one that is no number.
+
+    A mark that is not `stated` was taken from earlier rows. Where these cells prove the other one,
+    those that could hold either are no number.
+    """
     plain = cells
     if decimal == "comma":  # swapped, so that a cell with a point takes the careful path below
         plain = cells.str.replace_many([",", "."], [".", ","])
@@ -60,6 +64,8 @@ def numbers(cells: pl.Series, decimal: Decimal) -> pl.Series:
         rows = (values.is_null() & cells.is_not_null()).arg_true()
         odd = cells.gather(rows)
         read = {cell: _or_nan(cell, decimal) for cell in odd.unique()}
+        if not stated and decimal_marks(odd) - {decimal}:
+            read |= dict.fromkeys(odd.filter(odd.str.contains(AMBIGUOUS)), math.nan)
         values = values.scatter(rows, odd.replace_strict(read, return_dtype=pl.Float64))
     return values
 

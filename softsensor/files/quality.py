@@ -45,7 +45,8 @@ class Quality:
         cells = self.cells(chunk)
         if stated := [mark.lower() for mark in self._table.settings.good_quality]:
             # The list may be meant for another of the table's columns.
-            plain = [] if "false" in stated else ["true", "good"]
+            is_reversed = "false" in stated and word(self._table.headings[self.column]) != "good"
+            plain = [] if is_reversed else ["true", "good"]
             return ~cells.is_in(["", *plain, *stated])
         bad = ~_is_good(cells)
         odd = bad & ~cells.str.contains(_BAD) & ~cells.str.contains(NO_VALUE) if bad.any() else bad

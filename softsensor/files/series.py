@@ -176,7 +176,7 @@ class Series:
                 )
             values = cells.labelled(text)
         else:
-            values = cells.measured(text, self._decimal)
+            values = cells.measured(text, self._decimal, bool(table.settings.decimal))
             if not np.isfinite(values).any() and (unit := common_unit(text)):
                 table.check_unit(tag, unit, lines[0])
                 self._problems.add(

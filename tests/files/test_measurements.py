@@ -184,6 +184,11 @@ def test_evidence_of_the_mark_may_come_late(read):
     assert read.rows(text) == {A: (7, 1234), B: (0.5, 1)}
 
 
+def test_a_mark_that_changes_late_makes_no_thousands(read):
+    text = "time;TI101;FI102\n" + f"{A};7.5;1\n" * 5000 + f"{B};0,5;1\n{C};1,234;1\n"
+    assert read.rows(text) == {A: (7.5, 1), B: (0.5, 1), C: (BAD, 1)}
+
+
 @pytest.mark.parametrize("rows", [1, 3000])
 @pytest.mark.parametrize(
     ("encoding", "separator"),

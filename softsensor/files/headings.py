@@ -14,6 +14,7 @@ from softsensor.files.times import looks_like_time
 HEAD_ROWS = 200  # the headings are among this many rows
 MAX_COLUMNS = 20_000
 
+_SPLIT = "save the rows from those headings on as another file, and give both"
 _ROLE_WORDS = {heading for headings in ROLES.values() for heading in headings}
 
 
@@ -49,72 +50,58 @@ def realigned(grid: Grid, names: Collection[str]) -> Iterator[pl.DataFrame]:
 
     `names` are what the columns are called, which may have stood above the headings.
     """
-    for line, above in enumerate(grid.above, 1):
-        others = [cell for cell in above if cell.strip() and not looks_like_time(cell)]
-        if (
-            has_time(above)
-            and others
-            and all(map(starts_with_number, others[:2]))
-            and len(above) > 2
-        ):
-            raise UsageError(
-                f"{grid.place(line)}: values stand above a row of headings; "
-                "save the rows from those headings on as another file, and give both"
-            )
+    _refuse_values_above(grid)
     first = [fold(heading) for heading in grid.headings]
     known = {*first, *map(fold, names)} - {""}
-    openers = [*known, *ROLES["time"]]
-    # Where columns are told apart by their place, a new order cannot be followed.
-    movable = len(known) == len(list(filter(None, first))) and known <= set(first)
-    seen = [[fold(cell) for cell in row if cell.strip()] for row in grid.above]
     clock = next((name for name in first if word(name) in ROLES["time"]), "time")
+    titles = [[fold(cell) for cell in row if cell.strip()] for row in grid.above]
     order: list[pl.Expr] = []
     for number, chunk in enumerate(grid.chunks()):
-        cells = (chunk[column] for column in chunk.columns[:3] if column != LINE)
-        worded = (
-            each.gather(rows := (each >= ":").arg_true()).to_frame("cell").with_columns(row=rows)
-            for each in cells
-        )
-        suspects = pl.concat(worded).filter(
-            pl.col("cell").str.strip_chars().str.to_lowercase().is_in(openers)
-        )
         pieces, start = [], 0
-        for index in sorted(set(suspects["row"])):
+        for index in _rows_starting_with(chunk, [*known, *ROLES["time"]]):
             row = [fold(cell or "") for cell in chunk.drop(LINE).row(index)]
-            row = [
-                clock if cell not in known and word(cell) in ROLES["time"] else cell for cell in row
-            ]
+            row = [clock if c not in known and word(c) in ROLES["time"] else c for c in row]
             filled = list(filter(None, row))
-            if index == number == 0:  # such as units
-                seen.append(filled)
-            is_heading = len(known & set(row)) > 1 or len(filled) >= len(known)
-            if (
-                filled in seen
-                or has_time(row)
-                or not is_heading
-                or not any(c.isalpha() for c in "".join(filled[1:]))
-            ):
-                continue
-            if row != first and not (
-                movable and known >= set(filled) and len(set(filled)) == len(filled)
-            ):
-                raise UsageError(
-                    f"{grid.place(chunk[LINE][index])}: a second row of headings differs from the "
-                    "first; save the rows from there on as another file, and give both"
-                )
-            pieces.append(chunk[start:index].with_columns(order))
-            start, order = (
-                index + 1,
-                []
-                if row == first
-                else [
-                    (
-                        pl.col(str(row.index(name))) if name in row else pl.lit(None, pl.String)
-                    ).alias(str(c))
-                    for c, name in enumerate(first)
-                ],
-            )
+            if len(known & set(row)) < 2:
+                if index == number == 0:  # such as units
+                    titles.append(filled)
+                if len(filled) < len(known) or any(map(starts_with_number, filled)):
+                    continue
+            if filled not in titles and not has_time(row):
+                pieces.append(chunk[start:index].with_columns(order))
+                start, order = index + 1, _order(first, row, known, grid.place(chunk[LINE][index]))
         if pieces or order:
             chunk = pl.concat([*pieces, chunk[start:].with_columns(order)])
         if len(chunk):
             yield chunk
+
+
+def _rows_starting_with(chunk: pl.DataFrame, names: list[str]) -> list[int]:
+    """The rows with one of these names in their first three cells."""
+    rows: set[int] = set()
+    for cells in chunk.drop(LINE)[:, :3]:
+        if (worded := cells >= ":").any():  # digits and signs sort before the colon
+            texts = cells.filter(worded).unique()
+            if len(found := texts.filter(texts.str.strip_chars().str.to_lowercase().is_in(names))):
+                rows.update(cells.is_in(found.to_list()).arg_true())
+    return sorted(rows)
+
+
+def _order(first: list[str], row: list[str], known: set[str], place: str) -> list[pl.Expr]:
+    """What moves the columns under a later row of headings to their places under the first."""
+    if row == first:
+        return []
+    # Columns that only their place tells apart cannot be followed, nor can new ones.
+    old, new = (list(filter(None, headings)) for headings in (first, row))
+    if sorted(old) != sorted(known) or len(known.intersection(new)) < len(new):
+        raise UsageError(f"{place}: a second row of headings differs from the first; {_SPLIT}")
+    moved = (pl.col(str(row.index(h))) if h in row else pl.lit(None, pl.String) for h in first)
+    return [column.alias(str(index)) for index, column in enumerate(moved)]
+
+
+def _refuse_values_above(grid: Grid) -> None:
+    """The best row of headings may be a later one, with more tags than the first."""
+    for line, row in enumerate(grid.above, 1):
+        others = [cell for cell in row if cell.strip() and not looks_like_time(cell)]
+        if len(row) > 2 and has_time(row) and others and all(map(starts_with_number, others[:2])):
+            raise UsageError(f"{grid.place(line)}: values stand above a row of headings; {_SPLIT}")

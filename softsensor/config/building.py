@@ -44,7 +44,7 @@ def build(kind: Any, node: Node, keys: Keys, folder: Path) -> Any:
         return None
 
     if isinstance(value, dict) and Struct in by_base:
-        return _section(_meant(kind, value, keys, folder), value, node, keys, folder)
+        return _section(_meant(kind, value, node, keys, folder), value, node, keys, folder)
     if isinstance(value, dict) and dict in by_base:
         name_kind, item_kind = get_args(by_base[dict])
         return {
@@ -99,14 +99,15 @@ def _scalar(kind: Any, node: Node, or_text: bool, folder: Path) -> Any:
     return Formula(text) if shape is Formula else None
 
 
-def _meant(kind: Any, given: dict[str, Node], keys: Keys, folder: Path) -> Any:
-    """Of the sections that may stand here: the one with this `format`, or that knows most keys."""
+def _meant(kind: Any, given: dict[str, Node], node: Node, keys: Keys, folder: Path) -> Any:
+    """Of the sections that may stand here: the one with this `format`, or whose keys are given."""
     sections = [option for option in options(kind) if base(option) is Struct]
     formats = [fields(section).get("format") for section in sections]
-    if len(sections) > 1 and "format" in given and all(formats):
+    if len(sections) > 1 and all(formats):
         named = {get_args(f.type)[0]: s for f, s in zip(formats, sections, strict=True) if f}
-        return named[build(Literal[*named], given["format"], (*keys, "format"), folder)]
-    return max(sections, key=lambda section: len(fields(section).keys() & given))
+        stated = given.get("format", Node("", node.line))
+        return named[build(Literal[*named], stated, (*keys, "format"), folder)]
+    return max(sections, key=lambda s: sum(f.required for k, f in fields(s).items() if k in given))
 
 
 def _section(kind: Any, given: dict[str, Node], node: Node, keys: Keys, folder: Path) -> Any:

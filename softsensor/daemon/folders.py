@@ -7,19 +7,15 @@ touches the folder. A file is read once it has stopped changing, and is never mo
 import asyncio
 import logging
 import time
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import json
-
-from softsensor.config import Config
-from softsensor.config.plain import plain
-from softsensor.daemon.lab_files import LabFile, read_if_finished, stamps_in
-from softsensor.daemon.merging import Host, enter_files
+from softsensor.daemon.amending import enter_files
+from softsensor.daemon.lab_files import LabFile, fingerprint, read_if_finished, stamps_in
+from softsensor.daemon.merging import Host
 from softsensor.daemon.workers import Worker
 from softsensor.store import Store
 
@@ -51,12 +47,12 @@ class FolderWatch:
         self._worker = Worker(NICENESS)
         self._entered = store.lab_file_stamps()
         self._unread: dict[Path, _Unread] = {}
-        self._settings = _fingerprint(host.config)
 
     async def run(self) -> None:
+        settings = fingerprint(self._host.config)
         try:
             while True:
-                look = partial(stamps_in, self._folder, self._settings)
+                look = partial(stamps_in, self._folder, settings)
                 stamps, fault = await self._ask(look, LOOKING)
                 if not fault:
                     await self._take(stamps)
@@ -92,7 +88,7 @@ class FolderWatch:
 
     async def _read(self, path: Path) -> LabFile | None:
         unread, now = self._unread[path], time.monotonic()
-        given = path, self._host.config, self._settings, unread.stamp, now - unread.since
+        given = path, self._host.config, unread.stamp, now - unread.since
         file, unread.fault = await self._ask(partial(read_if_finished, *given), READING)
         if unread.fault:
             unread.not_before = now + RETRY
@@ -105,9 +101,3 @@ class FolderWatch:
         for fault in set(faults).difference(self._faults.get(self._folder, ())):
             log.warning("labs are not being taken: %s", fault)
         self._faults[self._folder] = faults
-
-
-def _fingerprint(config: Config) -> int:
-    """Of all that bears on how a file is read. When it changes, every file is read again."""
-    units = {name: sensor.unit for name, sensor in config.sensors.items()}
-    return zlib.crc32(json.encode(plain([config.files.labs, config.timezone, units])))

@@ -1,23 +1,20 @@
-"""Merges a backfill or lab files into the record, a little at a time, so that predictions go on.
+"""Merges a backfill into the record, a little at a time, so that predictions go on.
 
 A merge only adds. It can be cut short and run again, with the same result.
 """
 
 import asyncio
 import math
-import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import Protocol, TypeVar
 
 from softsensor.config import Config
-from softsensor.daemon.lab_files import LabFile, by_identity
 from softsensor.engine import Engine, Source
 from softsensor.engine.training import REPLAYED
-from softsensor.events import Event, Lab, UsageError
+from softsensor.events import Event, UsageError
 from softsensor.learning.types import Arrays
 from softsensor.store import Store
 from softsensor.store.samples import Sample
@@ -60,9 +57,9 @@ async def _merge_sensor(host: Host, store: Store, backfill: Store, name: str) ->
     for drawn, published in backfill.published(name):
         store.add_published(name, drawn, published, backtest=True)
     parts: Iterable[Sample | Arrays] = chain(backfill.samples(name), backfill.checkpoints(name))
-    joined = await _each(host, parts, lambda engine, part, now: engine.fill(name, part, now))
+    joined = await in_turns(host, parts, lambda engine, part, now: engine.fill(name, part, now))
     labs = (record.lab for record in sorted(backfill.labs(name), key=lambda r: r.serial))
-    added = await _each(host, labs, lambda e, lab, now: e.enter(lab, "", now, Source.BACKFILL))
+    added = await in_turns(host, labs, lambda e, lab, now: e.enter(lab, "", now, Source.BACKFILL))
     await host.settle([name])
     after = _errors(store, name)
     both = before.keys() & after.keys()
@@ -74,44 +71,7 @@ async def _merge_sensor(host: Host, store: Store, backfill: Store, name: str) ->
     return f"{joined} labs joined anew, and {added} added{scored}."
 
 
-async def enter_files(
-    host: Host, store: Store, files: Sequence[LabFile], by: str = ""
-) -> list[int]:
-    """Returns how many labs and corrections each file has added to the record.
-
-    A file is held against what it said when it was last read. So one that is saved again gives just
-    its new rows and changed results, and does not undo an operator's correction. A row that has
-    vanished withdraws nothing, since many exports show only the last few days.
-    """
-    added = [0] * len(files)
-
-    def news() -> Iterator[tuple[int, Lab, Source]]:
-        for number, file in enumerate(files):
-            before = by_identity(store.labs_of_file(Path(os.fsdecode(file.path))))
-            for identity, lab in by_identity(file.labs).items():
-                if (old := before.get(identity)) != lab:
-                    amended = old is not None and old.result != lab.result
-                    yield number, lab, Source.AMENDED_FILE if amended else Source.FILE
-
-    def enter(engine: Engine, item: tuple[int, Lab, Source], now: float) -> int:
-        number, lab, source = item
-        added[number] += (new := engine.enter(lab, by, now, source))
-        return new
-
-    def note_files(*_: object) -> None:
-        for file, count in zip(files, added, strict=True):
-            store.set_lab_file(Path(os.fsdecode(file.path)), file.stamp, file.labs)
-            if count:
-                message = f"{count} lab(s) from {file.name}" + (f", by {by}" if by else "")
-                store.add_event(Event(time.time(), "", "import", message))
-
-    if files:
-        await _each(host, news(), enter)
-        host.change(note_files)
-    return added
-
-
-async def _each(host: Host, items: Iterable[T], take: Callable[[Engine, T, float], int]) -> int:
+async def in_turns(host: Host, items: Iterable[T], take: Callable[[Engine, T, float], int]) -> int:
     def take_some(some: list[T], engine: Engine, now: float) -> int:
         return sum(take(engine, item, now) for item in some)
 

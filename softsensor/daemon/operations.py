@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from softsensor.config.hints import nearest
 from softsensor.daemon import control
+from softsensor.daemon.amending import enter_files
 from softsensor.daemon.lab_files import LabFile
-from softsensor.daemon.merging import Host, enter_files, merge
+from softsensor.daemon.merging import Host, merge
 from softsensor.events import Command, Lab, LabRecord, UsageError, iso
 from softsensor.readouts import SensorView
 from softsensor.store import Store

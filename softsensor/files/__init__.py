@@ -10,13 +10,15 @@ Where the config's names stand gives a table's shape, and every column is used o
 What a file leaves open is never guessed: a SettingError names the config key that settles it.
 """
 
-from softsensor.files.labs import read_labs
+from softsensor.files.labs import read_labs, read_live_labs
 from softsensor.files.measurements import History, read_measurements
-from softsensor.files.opening import PARQUET, WORKBOOKS
 from softsensor.files.problems import Problems, SettingError
-from softsensor.files.unpacking import PACKED
 
-SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET, *WORKBOOKS, *PACKED)
-"""The last suffixes of the files in a folder that are worth reading as tables."""
-
-__all__ = ["SUFFIXES", "History", "Problems", "SettingError", "read_labs", "read_measurements"]
+__all__ = [
+    "History",
+    "Problems",
+    "SettingError",
+    "read_labs",
+    "read_live_labs",
+    "read_measurements",
+]

@@ -36,6 +36,7 @@ class LabRows:
     def __init__(self, layout: LabLayout, config: Config, problems: Problems, live: bool) -> None:
         self._layout, self._table = layout, layout.table
         self._config, self._problems, self._live = config, problems, live
+        self.void: list[Lab] = []  # live only: rows that are cancelled, or have no result
         self._others: Counter[str] = Counter()  # rows by name, of what is no sensor
         self._points: dict[str, str] = {}
         self._units: dict[str, str] = {}  # by sensor, where only the cells tell it
@@ -183,10 +184,12 @@ class LabRows:
                 )
             instead = f" but {quoted(text)}" if text else ""
             self._note(f"A lab for {sensor} has no result{instead}, and was left out", row)
+            self._add_void(sensor, row, None, name)
             return None
         if not withdrawn and (flags := [c for c, mark in marks.items() if mark["bad"]]):
             flag = f"{self._table.headings[flags[0]]}: {_text(row[flags[0]])}"
             self._note(f"A lab for {sensor} is marked {quoted(flag)}, and was left out", row)
+            self._add_void(sensor, row, value, name)
             return None
 
         sampled = self._time(row, "sampled_at", needed=not (withdrawn and name))
@@ -197,6 +200,10 @@ class LabRows:
         if withdrawn:
             return Lab(sensor, sampled, None, reported, name, withdrawn=True)
         return Lab(sensor, sampled, value, reported, name, start, censored)
+
+    def _add_void(self, sensor: str, row: Row, value: float | None, name: str | None) -> None:
+        if self._live:
+            self.void.append(Lab(sensor, self._time(row, "sampled_at"), value, id=name))
 
     def _time(self, row: Row, role: str, needed: bool = False) -> float | None:
         stamp = row.get(role)

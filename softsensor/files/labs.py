@@ -22,23 +22,36 @@ from softsensor.files.problems import Problems, quoted
 MANY_REPEATS = 50
 
 
-def read_labs(
-    paths: Sequence[Path], config: Config, problems: Problems, *, live: bool = False
-) -> list[Lab]:
-    """The configured sensors' labs, in the order in which they were reported.
+def read_labs(paths: Sequence[Path], config: Config, problems: Problems) -> list[Lab]:
+    """The configured sensors' labs, in the order in which they were reported."""
+    labs, _ = _read(paths, config, problems, live=False)
+    for sensor in sorted(config.sensors.keys() - {lab.sensor for lab in labs}):
+        problems.add(f"There is no lab result for {sensor}")
+    return labs
 
-    `live`, a lab that does not say when it was reported has None for that, and counts from now.
+
+def read_live_labs(path: Path, config: Config, problems: Problems) -> tuple[list[Lab], list[Lab]]:
+    """The labs, and the rows that are void: cancelled, or without a result.
+
+    A lab that does not say when it was reported has None for that, and counts from now.
     """
-    sensors = list(config.sensors)
+    return _read([path], config, problems, live=True)
+
+
+def _read(
+    paths: Sequence[Path], config: Config, problems: Problems, live: bool
+) -> tuple[list[Lab], list[Lab]]:
+    sensors, labs, void = list(config.sensors), list[Lab](), list[Lab]()
     understand = partial(lab_layout, wanted=sensors)
     with ExitStack() as cleanup:
         settings, zone = config.files.labs, config.timezone
         layouts = open_tables(paths, settings, zone, sensors, understand, problems, cleanup)
         _check_sensors(layouts, config, problems)
-        labs = [lab for each in layouts for lab in _without_repeats(each, config, problems, live)]
-    for sensor in sorted(set(sensors) - {lab.sensor for lab in labs}):
-        problems.add(f"There is no lab result for {sensor}")
-    return sorted(labs, key=lambda lab: lab.reported_at or math.inf)
+        for layout in layouts:
+            rows = LabRows(layout, config, problems, live)
+            labs += _without_repeats(rows, layout, config, live)
+            void += rows.void
+    return sorted(labs, key=lambda lab: lab.reported_at or math.inf), void
 
 
 def properties_in(paths: Sequence[Path], settings: LabFiles, zone: str | None) -> list[str]:
@@ -90,18 +103,17 @@ def _means(rows: Iterable[tuple[Lab, str]]) -> Iterator[Lab]:
         yield last
 
 
-def _without_repeats(
-    layout: LabLayout, config: Config, problems: Problems, live: bool
-) -> Iterator[Lab]:
+def _without_repeats(rows: LabRows, layout: LabLayout, config: Config, live: bool) -> Iterator[Lab]:
     """A historian repeats a lab's value on every row until the next: those are not new labs."""
     by_sensor: dict[str, list[Lab]] = {}
-    rows = LabRows(layout, config, problems, live)
     for lab in _means(rows) if "replicate" in layout.extras else (lab for lab, _ in rows):
         by_sensor.setdefault(lab.sensor, []).append(lab)
     choice = config.files.labs.repeats
     for sensor, labs in by_sensor.items():
         ordered = sorted(labs, key=lambda lab: lab.sampled_at or 0.0)
-        changes = ordered[:1] + [b for a, b in pairwise(ordered) if a.value != b.value]
+        changes = [b for a, b in pairwise(ordered) if a.value != b.value]
+        # Live, each export begins with a result that an earlier one has brought.
+        changes = changes if live else [ordered[0], *changes]
         repeats = len(labs) - len(changes)
         looks_held = repeats > max(MANY_REPEATS, 4 * len(changes))
         if choice is None and looks_held and "reported_at" not in layout.times:

@@ -19,10 +19,12 @@ class LabFileTables(Database):
         rows = self._run("SELECT path, stamp FROM lab_files")
         return {Path(os.fsdecode(path)): stamp for path, stamp in rows}
 
-    def labs_of_file(self, path: Path) -> list[Lab]:
-        rows = self._run("SELECT labs FROM lab_files WHERE path = ?", bytes(path))
+    def lab_file(self, path: Path) -> tuple[str, list[Lab]]:
+        """Its stamp and its labs, which are empty if it has never been read."""
+        rows = self._run("SELECT stamp, labs FROM lab_files WHERE path = ?", bytes(path))
+        stamp, labs = rows[0] if rows else ("", "[]")
         with self._decoding("a lab file's results"):
-            return msgspec.json.decode(rows[0][0], type=list[Lab]) if rows else []
+            return stamp, msgspec.json.decode(labs, type=list[Lab])
 
     def set_lab_file(self, path: Path, stamp: str, labs: list[Lab]) -> None:
         self._insert("lab_files", (bytes(path), stamp, as_json(labs)), "REPLACE")

@@ -25,14 +25,16 @@ _NOT_HIVEMQ = ("time", "ts", "timestamp_ms", "sampled_at", "sensor", "quality", 
 def _opcua_good(status: Any) -> bool:
     """The top two of a status code's 32 bits are 0 if good, 1 if uncertain and 2 if bad."""
     if type(status) is dict:
-        status = status.get("Code", status.get("Symbol", 0))
+        parts = {key.lower(): part for key, part in status.items()}
+        return not parts or _opcua_good(parts.get("code", parts.get("symbol")))
     if type(status) is str:
         if code := _HEX_CODE.search(status):
             return int(code[1], 16) >> 30 == 0
         if not (status.isdecimal() and len(status) <= 10):
             return status.lower().startswith("good")
         status = int(status)
-    return type(status) is int and status >> 30 == 0
+    # A message's own status is just the top 16 bits, so a number that small is read as those.
+    return type(status) is int and status >> 30 == 0 and not 0x4000 <= status <= 0xFFFF
 
 
 def _is_fault(item: Any) -> bool:

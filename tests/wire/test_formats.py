@@ -332,3 +332,15 @@ def test_with_decimal_commas_a_point_that_may_mark_thousands_is_refused(text, va
     assert bare.values(text.encode(), "TI101") == {"TI101": value}
     message = {"time": T, "values": {"TI101": text, "FI102": 1.234}}
     assert Wire({"decimal_comma": True}).values(message) == {"TI101": value, "FI102": 1.234}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"Messages": [{"Status": 0x8000, "Payload": {"TI101": 1}}]},
+        {"TI101": {"Value": 1, "StatusCode": {"code": 0x80310000}}},
+        {"TI101": {"Value": 1, "StatusCode": {"unheard of": 1}}},
+    ],
+)
+def test_an_opcua_status_that_is_short_or_spelt_otherwise_is_not_taken_for_good(message):
+    assert Wire("opcua").values(message) == {"TI101": BAD}

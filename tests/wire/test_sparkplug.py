@@ -43,7 +43,7 @@ def test_data_by_alias(wire, vector):
     assert wire.decoder.requests() == []
 
 
-def test_only_quality_192_is_trusted(wire):
+def test_bad_and_stale_qualities_are_not_trusted(wire):
     assert wire.values(TAHU["bad_qualities"], DDATA) == {"TI101": BAD, "FI102": BAD}
 
 

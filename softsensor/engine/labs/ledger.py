@@ -31,7 +31,7 @@ class Source(Enum):
     """Where a lab comes from, which decides what it may replace."""
 
     FEED = auto()
-    FILE = auto()  # as a feed, but its duplicates are not worth a mention
+    FILE = auto()  # as a backfill, but live
     AMENDED_FILE = auto()  # has changed what it says of this lab, so may restore an old value
     OPERATOR = auto()  # may restore an old value, or confirm a wild one
     BACKFILL = auto()  # never brings back a value that the record has replaced
@@ -198,12 +198,12 @@ def store_lab(
             v.reported_at for v in versions
         )
         amended = source is Source.AMENDED_FILE
-        revives = source is not Source.BACKFILL and (reported_anew or amended) and top not in twins
+        revives = (amended or (source is Source.FEED and reported_anew)) and top not in twins
         if twins and source is not Source.OPERATOR and not revives:
             return None
         record.identity = top.identity
         overtaken = all(v.lab.withdrawn for v in versions) and not reported_anew
-        if overtaken and source is not Source.OPERATOR:
+        if overtaken and source is not Source.OPERATOR and not amended:
             record.rank = 0.0  # its withdrawal arrived first
         elif lab.reported_at is None or amended:  # it is the newest word, whatever the stamps say
             record.rank = max(record.rank, top.rank)

@@ -28,6 +28,7 @@ BAD = math.inf  # the tag reported, without a value to trust
 
 Quality = Literal["good", "uncertain", "bad"]
 QUALITIES: tuple[Quality, ...] = ("good", "uncertain", "bad")  # indexed by the status code
+OUTLOOK = ("off_spec", "heading", "heading_off_spec", "heading_by")  # what a `spec` adds
 
 
 class UsageError(Exception):
@@ -200,6 +201,11 @@ class Predictions:
     # Only for a sensor with a `control` block:
     version: int | None = None
     offset: NDArray[np.float64] | None = None
+    # Only for a sensor with a `spec`:
+    off_spec: NDArray[np.float64] | None = None  # the probability, for a sample drawn now
+    heading: NDArray[np.float64] | None = None  # the value to come if the inputs stay as they are
+    heading_off_spec: NDArray[np.float64] | None = None
+    heading_by: NDArray[np.float64] | None = None  # when it will have mostly arrived
 
     def since(self, time: float) -> Predictions:
         if self.time[0] >= time:

@@ -32,6 +32,11 @@ class Latest(Struct):
     quality: Quality
     reasons: tuple[str, ...]
     valid_until: float
+    # Only for a sensor with a `spec`:
+    off_spec: float | None = None  # the probability, for a sample drawn now
+    heading: float | None = None  # the value to come if the inputs stay as they are
+    heading_off_spec: float | None = None
+    heading_by: float | None = None  # when it will have mostly arrived
 
 
 class Score(Struct):
@@ -97,6 +102,8 @@ class SensorView(Struct):
     tags: list[TagView]
     inputs: list[InputView]
     control: ControlView | None
+    spec_min: float | None = None
+    spec_max: float | None = None
 
 
 class Trend(Struct):
@@ -110,9 +117,10 @@ class Trend(Struct):
 
 
 class Movement(Struct):
-    """Why the estimate differs from what was published at the last lab's sample time."""
+    """Why the estimate moved between two times."""
 
     since: float
     total: float
     inputs: dict[str, float]  # each input's part
     learning: float  # the rest: what labs and retrains have changed
+    until: float | None = None  # None is now

@@ -25,6 +25,22 @@ groups:
           summary: "{{ $labels.sensor }} has no usable estimate."
           action: Go by the labs. The status page names the cause and its tag.
 
+      - alert: SoftsensorOffSpec
+        expr: softsensor_off_spec_ratio > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.sensor }} is probably off spec."
+          action: Take a sample. The status page says what has moved it, and where it is heading.
+
+      - alert: SoftsensorHeadingOffSpec
+        expr: softsensor_heading_off_spec_ratio > 0.5 and softsensor_off_spec_ratio <= 0.5
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.sensor }} will probably go off spec if the inputs stay as they are."
+          action: The status page says by when, and which inputs drive it.
+
       - alert: SoftsensorLabsOverdue
         expr: softsensor_labs_overdue == 1 unless softsensor_running == 0
         for: 15m

@@ -49,6 +49,7 @@ class Sensor(Section, frozen=True):
     publish_every: Duration = Duration(1)
     unit: str = ""
     limits: Range = Range()
+    spec: Range | None = None
     running: Formula | None = None
     operating_point: tuple[str, ...] = ()
     grade: str | None = None
@@ -72,6 +73,8 @@ class Sensor(Section, frozen=True):
         for key, names in named.items():
             if unknown := [name for name in names if name not in self.inputs]:
                 raise ValueError(f"`{key}` names {unknown[0]}; add it to `inputs`")
+        if self.spec and math.isinf(self.spec.min) and math.isinf(self.spec.max):
+            raise ValueError("`spec` needs a min, a max or both, as in spec: {max: 0.5}")
         if both := self.text_tags.intersection(self.inputs):
             raise ValueError(f"{min(both)} is the batch or grade tag; remove it from `inputs`")
 

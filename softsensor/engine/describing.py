@@ -15,7 +15,7 @@ from softsensor.engine.models import Pins
 from softsensor.engine.output import Publisher
 from softsensor.engine.rows import HEALTH
 from softsensor.engine.training import Training
-from softsensor.events import QUALITIES
+from softsensor.events import OUTLOOK, QUALITIES
 from softsensor.readouts import ControlView, InputView, Latest, Movement, SensorView, TagView, Trend
 from softsensor.store.logbook import Logbook
 from softsensor.verdicts import FINAL, Verdict
@@ -42,7 +42,7 @@ class Describer:
         learnt, frozen_labs = counts.get(Verdict.LEARNED, 0), self._pins.frozen_labs
         applied = learnt if frozen_labs is None else frozen_labs
         standing = sum(count for verdict, count in counts.items() if verdict not in FINAL)
-        summary = self._estimator.summary()
+        summary, spec = self._estimator.summary(), self._config.spec
         (last,) = self._recorder.notes(np.array([math.inf]))
         return SensorView(
             name=book.sensor,
@@ -75,6 +75,8 @@ class Describer:
             tags=self._tags(),
             inputs=self._inputs(),
             control=self._control(last["candidate"]),
+            spec_min=_known(spec.min) if spec else None,
+            spec_max=_known(spec.max) if spec else None,
         )
 
     def _latest(self) -> Latest | None:
@@ -82,7 +84,8 @@ class Describer:
             return None
         value, low, high = (_known(column[-1]) for column in (p.value, p.low, p.high))
         quality, until = QUALITIES[int(p.status[-1])], float(p.valid_until[-1])
-        return Latest(float(p.time[-1]), value, low, high, quality, p.reasons[-1], until)
+        outlook = (None if (c := getattr(p, name)) is None else _known(c[-1]) for name in OUTLOOK)
+        return Latest(float(p.time[-1]), value, low, high, quality, p.reasons[-1], until, *outlook)
 
     def _tags(self) -> list[TagView]:
         tags, labels = self._columns.tags, self._config.text_tags
@@ -120,22 +123,25 @@ class Describer:
         value, low, high = ([*map(_known, notes[n].tolist())] for n in ("value", "low", "high"))
         return Trend(time.tolist(), value, low, high, notes["status"].astype(int).tolist())
 
-    def movement(self) -> Movement | None:
+    def movement(self, since: float | None = None, until: float | None = None) -> Movement | None:
+        """By default from the last lab's sample time until now. None without both estimates."""
         recorder, model, newest = self._recorder, self._estimator.model, self._scorecard.newest
-        if newest is None or newest.sampled_at < recorder.start:
+        if since is None:
+            since = newest.sampled_at if newest else -math.inf
+        if not since >= recorder.start:
             return None
-        times = np.array([min(newest.sampled_at, recorder.end), recorder.end])
+        times = np.minimum([since, math.inf if until is None else until], recorder.end)
         if math.isnan(total := float(np.diff(recorder.notes(times)["value"])[0])):
             return None
         (then, now), names = recorder.bands(times, model.ages, model.delays), self._columns.names
         # Move the inputs from then to now one by one, in both orders: the steps add up exactly.
         moved = np.tri(len(names) + 1, len(names), -1, dtype=bool)[:, None, :]
         paths = np.concatenate([np.where(moved, now, then), np.where(moved, then, now)])
-        forth, back = model.predict(np.full(len(paths), recorder.end), paths).value.reshape(2, -1)
+        forth, back = model.predict(np.full(len(paths), times[1]), paths).value.reshape(2, -1)
         parts = dict.fromkeys(names, 0.0)
         for name, part in zip(names, (np.diff(forth - back) / 2).tolist(), strict=True):
             parts[name] += part
-        return Movement(float(times[0]), total, parts, total - sum(parts.values()))
+        return Movement(float(times[0]), total, parts, total - sum(parts.values()), until)
 
 
 def _known(number: Any) -> float | None:

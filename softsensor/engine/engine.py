@@ -238,5 +238,7 @@ class Engine:
         return self._sensors[sensor].trend()
 
     @_quietly()
-    def movement(self, sensor: str) -> Movement | None:
-        return self._sensors[sensor].movement()
+    def movement(
+        self, sensor: str, since: float | None = None, until: float | None = None
+    ) -> Movement | None:
+        return self._sensors[sensor].movement(since, until)

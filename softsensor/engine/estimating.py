@@ -1,12 +1,13 @@
 """Asks the model that speaks for its forecast, and gathers the doubts about it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from softsensor.config.sensors import Sensor
 from softsensor.engine.cases import Cases
+from softsensor.engine.columns import InputColumns
 from softsensor.engine.inputs import Recorder
 from softsensor.engine.labs import Scorecard
 from softsensor.engine.models import PinnedModel, Pins
@@ -20,6 +21,7 @@ from softsensor.store.logbook import Logbook
 
 WARM_UP = 16  # labs before an estimate can be good
 SETTLING = 3  # labs after a turnaround before it can be good again
+LEADING = 0.25  # of the top input's importance, from which an input sets the time to settle
 ROLLBACK_RAMP = 300.0  # seconds at most, since the model that it replaces has been found wrong
 
 
@@ -35,6 +37,7 @@ class Estimator:
     _pins: Pins
     _cases: Cases
     _publisher: Publisher
+    _columns: InputColumns
     _taken_up: tuple[object, int] = (None, 0)  # the model, and its revision
 
     @property
@@ -81,7 +84,22 @@ class Estimator:
         doubts = [(BAD, fault)] * bool(fault) + self._doubts(rows.time[-1])
         predictions = self._publisher.predictions(rows, shaped, doubts, until, self.version)
         notes["status"], notes["at"] = predictions.status, rows.time
+        # A batch's inputs never stay as they are, so it is heading nowhere in particular.
+        if self._config.spec and not self._config.batch and self._recorder.end > -math.inf:
+            predictions = self._with_heading(predictions)
         return predictions, notes
+
+    def _with_heading(self, predictions: Predictions) -> Predictions:
+        model, summary = self.model, self.model.summary
+        # An input's dead time passes, and then most of its effect arrives in two half-times.
+        settling = self._columns.delays + 2 * summary.delay - summary.dead_time
+        leading = summary.importance >= LEADING * summary.importance.max()
+        by = predictions.time + round(float(np.nan_to_num(settling[leading]).max()))
+        forecast = model.predict(by, self._recorder.held(predictions.time, model.ages))
+        ahead = self._publisher.shape(by, forecast, self.lab_facts())
+        return replace(
+            predictions, heading=ahead.value, heading_off_spec=ahead.off_spec, heading_by=by
+        )
 
     def _take_up_changes(self) -> None:
         self._pins.follow(self._training.revision, self._cases.examples)

@@ -60,7 +60,7 @@ class SoftSensor:
             name, config, columns, store, recorder.last_published()
         )
         shared = config, book, recorder, scorecard, training, pins
-        self._estimator = estimator = Estimator(*shared, cases, publisher)
+        self._estimator = estimator = Estimator(*shared, cases, publisher, columns)
         commands = Commands(*shared, estimator, cases, store, ledger, snapshots)
         self.concerns, self.carry_out = commands.concerns, commands.carry_out
         describer = Describer(*shared, estimator, publisher, columns, ledger)

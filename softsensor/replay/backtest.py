@@ -15,7 +15,7 @@ from softsensor.events import FatalError, Lab
 from softsensor.files import History, Problems, read_labs, read_measurements
 from softsensor.files.writing import refuse_overwriting, replacing
 from softsensor.replay.driver import drive
-from softsensor.replay.output import HEADER, write_rows
+from softsensor.replay.output import write_header, write_rows
 from softsensor.replay.progress import Bar
 from softsensor.replay.report import Report
 from softsensor.replay.summary import print_summary
@@ -72,14 +72,15 @@ class Backtest:
             history = reading.enter_context(
                 read_measurements(self.measurements, config, problems, bar.reading)
             )
+            with_spec = any(sensor.spec for sensor in config.sensors.values())
             if file:
-                file.write(HEADER)
+                write_header(file, with_spec=with_spec)
                 file.flush()
 
             engine = Engine(config, store)
             for published in drive(engine, labs, bar.following(history, "Replaying")):
                 if file:
-                    write_rows(file, published)
+                    write_rows(file, published, with_spec=with_spec)
                 for predictions in published if page else ():
                     report.add(predictions)
             engine.save()

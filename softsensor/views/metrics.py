@@ -42,6 +42,20 @@ PER_SENSOR: dict[str, tuple[str, Callable[[SensorView], float | None]]] = {
         "Upper end of the interval that bounds 90% of lab results.",
         lambda view: p.high if (p := _usable(view)) else None,
     ),
+    "off_spec_ratio": (
+        "Probability that a sample drawn now is outside the spec.",
+        lambda view: p.off_spec if (p := _usable(view)) else None,
+    ),
+    "heading": (
+        "Where the estimate is heading if the inputs stay as they are.",
+        lambda view: p.heading if (p := _usable(view)) else None,
+    ),
+    "heading_off_spec_ratio": (
+        "Probability of being outside the spec there.",
+        lambda view: p.heading_off_spec if (p := _usable(view)) else None,
+    ),
+    "spec_min": ("Lower limit of the spec.", lambda view: view.spec_min),
+    "spec_max": ("Upper limit of the spec.", lambda view: view.spec_max),
     "prediction_age_seconds": (
         "Age of the newest prediction, by the sensor's clock.",
         lambda view: _age(view, view.prediction.time if view.prediction else None),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
@@ -24,14 +25,17 @@ class _Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     valid_until: datetime | None
     version: int | None = None
     offset: float | None = None
+    off_spec: float | None = None
+    heading: float | None = None
+    heading_off_spec: float | None = None
+    heading_by: datetime | None = None
 
 
 def encode_predictions(prefix: str, predictions: Predictions) -> Iterator[tuple[str, bytes]]:
     """Topics and payloads. The status goes before the value, which is never read without it."""
     base = f"{prefix}/{predictions.sensor}/"
     to_prediction, to_status, to_value = base + "prediction", base + "status", base + "value"
-    offsets = predictions.offset
-    for time, value, low, high, status, reasons, until, offset in zip(
+    for time, value, low, high, status, reasons, until, *optional in zip(
         predictions.time.tolist(),
         predictions.value.tolist(),
         predictions.low.tolist(),
@@ -39,7 +43,7 @@ def encode_predictions(prefix: str, predictions: Predictions) -> Iterator[tuple[
         predictions.status.tolist(),
         predictions.reasons,
         predictions.valid_until.tolist(),
-        [None] * len(predictions.reasons) if offsets is None else offsets.tolist(),
+        *_optional_columns(predictions),
         strict=True,
     ):
         message = _Prediction(
@@ -51,12 +55,26 @@ def encode_predictions(prefix: str, predictions: Predictions) -> Iterator[tuple[
             reasons,
             datetime.fromtimestamp(until, UTC) if math.isfinite(until) else None,
             predictions.version,
-            offset,
+            *optional,
         )
         yield to_prediction, _encode(message)
         yield to_status, _STATUS[status]
         if status != _BAD and math.isfinite(value):
             yield to_value, _encode(value)
+
+
+def _optional_columns(predictions: Predictions) -> list[list[Any]]:
+    """Those that follow `version` in a message, as far as the sensor has any."""
+    offset, absent = predictions.offset, [None] * len(predictions.reasons)
+    columns = [absent if offset is None else offset.tolist()]
+    if predictions.off_spec is not None:
+        columns.append(predictions.off_spec.tolist())
+    if predictions.heading is not None:
+        assert predictions.heading_off_spec is not None
+        assert predictions.heading_by is not None
+        by = [datetime.fromtimestamp(time, UTC) for time in predictions.heading_by.tolist()]
+        columns += [predictions.heading.tolist(), predictions.heading_off_spec.tolist(), by]
+    return columns
 
 
 def encode_event(prefix: str, event: Event) -> tuple[str, bytes]:

@@ -1,7 +1,7 @@
 """Estimates as the payloads of a Sparkplug B edge node, and what hosts say to that node."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from softsensor.config.sparkplug import SparkplugOutput
-from softsensor.events import QUALITIES, Predictions, RejectedError
+from softsensor.events import OUTLOOK, QUALITIES, Predictions, RejectedError
 from softsensor.wire.rows import WrongFormatError
 from softsensor.wire.sparkplug_payload import REBIRTH, parse
 from softsensor.wire.sparkplug_schema import Payload
@@ -59,6 +59,10 @@ _METRICS = {
     "value": _MetricKind(_Datatype.DOUBLE, lambda p: _last(p.value), estimated=True, has_unit=True),
     "low": _MetricKind(_Datatype.DOUBLE, lambda p: _last(p.low), estimated=True, has_unit=True),
     "high": _MetricKind(_Datatype.DOUBLE, lambda p: _last(p.high), estimated=True, has_unit=True),
+    "off_spec": _MetricKind(_Datatype.DOUBLE, lambda p: _last(p.off_spec), estimated=True),
+    "heading": _MetricKind(
+        _Datatype.DOUBLE, lambda p: _last(p.heading), estimated=True, has_unit=True
+    ),
     "valid_until": _MetricKind(_Datatype.DATETIME, lambda p: _last(p.valid_until)),
 }
 
@@ -68,6 +72,7 @@ class _SensorMetrics:
     """What a sensor's metrics are now, and what the hosts were last told."""
 
     unit: str | None
+    with_spec: bool
     values: dict[str, Any]  # one that is missing is null
     time: float = 0.0
     sent: dict[str, tuple[Any, int]] = field(default_factory=dict)  # value and quality
@@ -85,9 +90,11 @@ class _SensorMetrics:
 class NodePayloads:
     """Holds each sensor's newest estimate, and words it as a birth or as what has changed."""
 
-    def __init__(self, units: Mapping[str, str | None]) -> None:
+    def __init__(self, units: Mapping[str, str | None], with_spec: Collection[str] = ()) -> None:
         self._sensors = {
-            name: _SensorMetrics(unit, {"status": _BAD, "reasons": "no estimate yet"})
+            name: _SensorMetrics(
+                unit, name in with_spec, {"status": _BAD, "reasons": "no estimate yet"}
+            )
             for name, unit in units.items()
         }
         self._changed: dict[str, _SensorMetrics] = {}
@@ -163,6 +170,8 @@ def _add_changes(message: Any, sensor_name: str, sensor: _SensorMetrics) -> None
     # A host may ignore a value that is stamped before the one it has, so stamps only rise.
     sensor.stamp = max(_milliseconds(sensor.time), sensor.stamp + 1)
     for name, kind in _METRICS.items():
+        if name in OUTLOOK and not sensor.with_spec:
+            continue
         value, quality = current = sensor.current(name)
         if (sent := sensor.sent.get(name)) == current:
             continue
@@ -188,7 +197,7 @@ def _add(message: Any, name: bytes, datatype: _Datatype, value: object, stamp: i
 
 
 def _last(column: Any) -> float | None:
-    return value if math.isfinite(value := float(column[-1])) else None
+    return value if column is not None and math.isfinite(value := float(column[-1])) else None
 
 
 def _milliseconds(seconds: float) -> int:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from softsensor.demo.plant import HOUR, SENSOR
 from softsensor.events import Predictions
 from softsensor.files import spool
-from softsensor.replay.output import HEADER, write_rows
+from softsensor.replay.output import write_header, write_rows
 from softsensor.store import Store
 from tests.replay.exports import (
     FILES,
@@ -97,7 +97,7 @@ def test_digits_suit_any_offset_and_scale(offset, scale):
         "a", time, value, value - scale, value + scale, status, [()] * 3, time
     )
     with Path("o.csv").open("wb", buffering=0) as file:
-        file.write(HEADER)
+        write_header(file, with_spec=False)
         write_rows(file, [predictions])
     rows = load_csv("o.csv")
     np.testing.assert_allclose(column(rows, "value"), value, rtol=0, atol=1e-6 * scale)

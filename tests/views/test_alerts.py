@@ -45,6 +45,21 @@ CASES = {
         [19, 25, 75],
         [35],
     ),
+    "SoftsensorOffSpec": (
+        SENSOR,
+        [series("off_spec_ratio", "0.1x4 0.9x4 0.2x9 0.8x19 0.1x9")],
+        [9, 25, 45],
+        [35],
+    ),
+    "SoftsensorHeadingOffSpec": (
+        SENSOR,
+        [
+            series("heading_off_spec_ratio", "0.1x4 0.9x44"),
+            series("off_spec_ratio", "0.1x29 0.9x19"),
+        ],
+        [4, 10, 45],
+        [25],
+    ),
     "SoftsensorLabsOverdue": (
         SENSOR,
         [series("labs_overdue", "0x19 1x59"), series("running", "1x49 0x29")],

@@ -11,6 +11,7 @@ from tests.support import require
 from tests.views.samples import HOSTILE, NOW, connected, latest, newborn, trained, under_approval
 
 STORED = Path(__file__).with_name("metrics.txt")
+OUTLOOK = {"off_spec": 0.01, "heading": 0.52, "heading_off_spec": 0.7, "heading_by": NOW + 600}
 ESTIMATES = {"prediction", "prediction_low", "prediction_high", "candidate_prediction"}
 
 
@@ -21,7 +22,8 @@ def whole_page():
     stats.bad_values["bad_quality"] += 4
     for seconds in (2**-12, 2**-8, 64):
         stats.latency.observe(seconds)
-    return render([trained(), newborn(), under_approval()], stats).decode()
+    butane = trained(spec_min=0.1, spec_max=0.5, prediction=latest(**OUTLOOK))
+    return render([butane, newborn(), under_approval()], stats).decode()
 
 
 def samples(view, stats=None):

@@ -40,6 +40,6 @@ def outlast(old: Config, new: Config) -> bool:
     """Whether the outputs that were started for one config serve another."""
 
     def needs(config: Config) -> object:
-        return config.mqtt, {name: sensor.unit for name, sensor in config.sensors.items()}
+        return config.mqtt, {name: (s.unit, bool(s.spec)) for name, s in config.sensors.items()}
 
     return needs(old) == needs(new)

@@ -40,7 +40,8 @@ class EdgeNode:
 
     def __init__(self, settings: SparkplugOutput, config: Config, _stats: ProcessStats) -> None:
         self._settings, self._data_clock = settings, config.clock == "data"
-        self._payloads = NodePayloads({name: each.unit for name, each in config.sensors.items()})
+        units = {name: each.unit for name, each in config.sensors.items()}
+        self._payloads = NodePayloads(units, {name for name in units if config.sensors[name].spec})
         self._expiries: dict[str, float] = {}  # by the monotonic clock
         self._stirred = asyncio.Event()
         self._subscribed = self._born = self._rebirth_asked = False

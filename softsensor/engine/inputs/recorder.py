@@ -339,6 +339,10 @@ class Recorder:
             bands[-1, :, [codes[0, tags].any() for tags in self._columns.sources]] = np.nan
         return bands
 
+    def held(self, time: Array, ages: Array) -> Array:
+        """The bands that the model would take if the inputs had long been as at these times."""
+        return self.bands(time, ages[:1], -self._columns.delays).repeat(len(ages), axis=1)
+
     def past(self, time: Array | None = None) -> Stretch:
         """The rows in force at these times, or all of them."""
         return self._history.at(self._history.time if time is None else time)

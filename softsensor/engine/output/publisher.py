@@ -9,6 +9,7 @@ import numpy as np
 from softsensor.config.sensors import Sensor
 from softsensor.engine.columns import InputColumns
 from softsensor.engine.output.quality import Assessor, Doubt, Signs
+from softsensor.engine.output.spec import off_spec
 from softsensor.engine.rows import MISSING, OK, Rows
 from softsensor.events import Predictions
 from softsensor.learning.types import Array, Forecast, Summary
@@ -35,6 +36,7 @@ class Shaped(NamedTuple):
     high: Array
     offset: Array
     signs: Signs
+    off_spec: Array | None
 
 
 class Publisher:
@@ -119,7 +121,9 @@ class Publisher:
             beyond,
             time > labs.overdue_at,
         )
-        return Shaped(value, low, high, offset, signs)
+        spec = self._config.spec
+        risk = off_spec(value, half_width, spec, labs.resolution) if spec else None
+        return Shaped(value, low, high, offset, signs, risk)
 
     def _bounds(self, lowest: float, highest: float) -> tuple[float, float]:
         """The configured limits, or else 0 for an amount and 100 for a purity."""
@@ -133,12 +137,14 @@ class Publisher:
     def predictions(
         self, rows: Rows, shaped: Shaped, doubts: list[Doubt], until: Array, version: int
     ) -> Predictions:
-        value, low, high, offset, signs = shaped
+        value, low, high, offset, signs, risk = shaped
         self.health[:] = OK if rows.codes is None else rows.codes[-1]
         self.last_time, self._last_value = float(rows.time[-1]), float(value[-1])
-        quality = self._assessor.assess(rows, signs, doubts)
-        control = (version, offset) if self._config.control else (None, None)
-        return Predictions(self._name, rows.time, value, low, high, *quality, until, *control)
+        status, reasons = self._assessor.assess(rows, signs, doubts)
+        columns = rows.time, value, low, high, status, reasons, until
+        if self._config.control:
+            return Predictions(self._name, *columns, version, offset, off_spec=risk)
+        return Predictions(self._name, *columns, off_spec=risk)
 
     def sent(self, predictions: Predictions) -> None:
         self.latest = predictions

@@ -36,7 +36,8 @@ class OpcUaServer:
 
     def __init__(self, settings: OpcUaOutput, config: Config, stats: ProcessStats) -> None:
         units = {name: sensor.unit for name, sensor in config.sensors.items()}
-        self._setup = Setup(settings, str(config.state_dir / "opcua"), units)
+        with_spec = [name for name, sensor in config.sensors.items() if sensor.spec]
+        self._setup = Setup(settings, str(config.state_dir / "opcua"), units, with_spec)
         self._live = config.clock == "wall"
         self._counts: Counter[str] = Counter()
         self._newest: dict[str, Update] = {}

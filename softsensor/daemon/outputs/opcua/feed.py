@@ -25,8 +25,9 @@ class NodeField:
 
 
 def _number(name: str, description: str, *, in_unit: bool = True) -> NodeField:
-    def newest(predictions: Predictions, _: int) -> float:
-        return float(getattr(predictions, name)[-1])
+    def newest(predictions: Predictions, _: int) -> float | None:
+        column = getattr(predictions, name)
+        return None if column is None else float(column[-1])
 
     return NodeField(name, "Double", description, newest, graded=True, in_unit=in_unit)
 
@@ -35,6 +36,8 @@ FIELDS = (
     _number("value", "The estimate of the lab value"),
     _number("low", "The lower end of the interval that holds 90% of lab results"),
     _number("high", "The upper end of the interval that holds 90% of lab results"),
+    _number("off_spec", "The probability that a sample is outside the spec", in_unit=False),
+    _number("heading", "Where the value is heading if the inputs stay as they are"),
     NodeField("reasons", "String", "Why it is not good", lambda p, _: "; ".join(p.reasons[-1])),
     NodeField("heartbeat", "UInt32", "Counts the updates", lambda _, count: count % 2**32),
 )
@@ -46,6 +49,7 @@ class Setup(Struct):
     settings: OpcUaOutput
     folder: str  # for certificates
     units: dict[str, str]  # by sensor
+    with_spec: list[str]
 
 
 class Update(Struct, array_like=True):

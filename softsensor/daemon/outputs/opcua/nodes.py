@@ -10,6 +10,7 @@ from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
 
 from softsensor.daemon.outputs.opcua.feed import FIELDS, NodeField, Update, Value
+from softsensor.events import OUTLOOK
 
 NAMESPACE = "urn:softsensor"
 _CODES = (StatusCodes.Good, StatusCodes.Uncertain, StatusCodes.Bad)  # as QUALITIES
@@ -18,8 +19,9 @@ _CODES = (StatusCodes.Good, StatusCodes.Uncertain, StatusCodes.Bad)  # as QUALIT
 class SensorNodes:
     """One sensor's variables. They are bad except while an estimate is valid."""
 
-    def __init__(self, server: Server, name: str) -> None:
+    def __init__(self, server: Server, name: str, *, with_spec: bool) -> None:
         self._server, self._name = server, name
+        self._fields = [field for field in FIELDS if with_spec or field.name not in OUTLOOK]
         self._ids: dict[str, ua.NodeId] = {}
         self._expires = math.inf
 
@@ -33,7 +35,7 @@ class SensorNodes:
 
         # No sensor's name has a slash, so the ids with one cannot clash with a variable's.
         parent = await self._server.nodes.objects.add_object(*names(f"{self._name}/", self._name))
-        for field in FIELDS:
+        for field in self._fields:
             identifier = f"{self._name}.{field.name}"
             data_type = ua.NodeId(ua.Int32(ua.VariantType[field.data_type].value))
             node = await parent.add_variable(
@@ -58,7 +60,8 @@ class SensorNodes:
         stamp = ua.DateTime.fromtimestamp(update.time, UTC)
         for field, value in zip(FIELDS, update.values, strict=True):
             code = _CODES[update.status] if field.graded else StatusCodes.Good
-            await self._write(field, value, StatusCodes.Bad if value is None else code, stamp)
+            if field.name in self._ids:
+                await self._write(field, value, StatusCodes.Bad if value is None else code, stamp)
 
     async def expire(self) -> bool:
         """Withdraws the estimate if its time is up, and says whether it did."""
@@ -68,7 +71,7 @@ class SensorNodes:
 
     async def withdraw(self, code: int, reason: str) -> None:
         self._expires, now = math.inf, ua.DateTime.now(UTC)
-        for field in FIELDS:
+        for field in self._fields:
             if field.name == "reasons":
                 await self._write(field, reason, StatusCodes.Good, now)
             else:

@@ -92,7 +92,10 @@ async def _serve() -> None:
     setup = msgspec.json.decode(await feed.readline(), type=Setup)
     try:
         server = await _build(setup)
-        sensors = {name: SensorNodes(server, name) for name in setup.units}
+        sensors = {
+            name: SensorNodes(server, name, with_spec=name in setup.with_spec)
+            for name in setup.units
+        }
         for name, sensor in sensors.items():
             await sensor.create(setup.units[name])
         await _listen(server, setup)

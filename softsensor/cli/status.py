@@ -54,7 +54,7 @@ def _show(config: Config, found: control.Status) -> None:
     else:
         click.echo("The daemon is stopped. This is its stored state.")
     if found.reload_failed:
-        click.echo("The last reload was refused, so an older config is running; see the log.")
+        click.echo("The last reload was refused, wholly or in part; the log says why.")
     for fault in abridged(found.lab_file_faults, 20):
         click.echo(printable(f"Labs are not being taken: {fault}"))
     for view in found.sensors:

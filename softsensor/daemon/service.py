@@ -108,17 +108,13 @@ class Service:
         )
 
     async def _reload(self) -> str | None:
-        """Returns why the new config is refused, if it is."""
+        """Returns why it failed, if it did."""
         systemd.notify("RELOADING=1")
         self.stats.reloads += 1
         try:
             config = self._read_again()
         except (UsageError, FatalError) as error:
-            self.stats.reload_failed = True
-            refusal = f"the new config is refused, and the old one stays: {error}"
-            log.error("%s", refusal)
-            systemd.notify("READY=1\nSTATUS=The new config was refused; running the old one")
-            return refusal
+            return self._fail_reload(f"the new config is refused, and the old one stays: {error}")
         old = self.config
         if not Link.outlasts(old, config):
             await self._end(self._link)
@@ -127,12 +123,21 @@ class Service:
         self._pipeline.reconfigure(config, self._link)
         if not outputs.outlast(old, config):
             await self._stop_outputs()
-            await self._start_outputs()
         self._start_work()
         self._link.publish(bad_status(old, name) for name in old.sensors.keys() - config.sensors)
+        try:
+            await self._start_outputs()  # which can take seconds, so predictions go on meanwhile
+        except (UsageError, FatalError) as error:
+            return self._fail_reload(f"an output is down until the next reload: {error}")
         self.stats.reload_failed = False
         self._announce("reloaded")
         return None
+
+    def _fail_reload(self, why: str) -> str:
+        self.stats.reload_failed = True
+        log.error("%s", why)
+        systemd.notify(f"READY=1\nSTATUS=The last reload failed: {why.partition(':')[0]}")
+        return why
 
     def _read_again(self) -> Config:
         config = load(self._path) if self._path else self.config
@@ -148,9 +153,11 @@ class Service:
         self._pipeline.save()
 
     async def _start_outputs(self) -> None:
-        for output in outputs.configured(self.config, self.stats):
+        """Those that are not running yet."""
+        for output in outputs.configured(self.config, self.stats)[len(self._outputs) :]:
             await output.start()
             self._outputs.append(output)
+            self._pipeline.outputs.append(output)
 
     async def _stop_outputs(self) -> None:
         while self._outputs:

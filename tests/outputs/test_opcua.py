@@ -270,3 +270,13 @@ def test_a_damaged_key_is_named(tmp_path):
     (tmp_path / "server-key.pem").write_text("")
     with pytest.raises(ValueError, match="remove both"):
         own_certificate(tmp_path, "127.0.0.1")
+
+
+def test_a_server_that_cannot_come_back_at_a_reload_leaves_the_daemon_running(tmp_path, broker):
+    output = {"format": "opcua", "listen": f"127.0.0.1:{free_port()}", "security": "certificates"}
+    config = tank.DATA | {"outputs": [output]}
+    with Daemon(tmp_path, broker, config) as daemon:
+        (daemon.state_dir / "opcua/server.der").write_text("damaged")
+        daemon.configure(config | {"sensors": {"other": {"inputs": ["flow"], "spec": {"min": 0}}}})
+        assert "an output is down" in daemon.command("reload", status=2)
+        assert daemon.sensor("other")["spec_min"] == 0

@@ -17,6 +17,7 @@ from softsensor.files.writing import refuse_overwriting, replacing
 from softsensor.replay.driver import drive
 from softsensor.replay.output import write_header, write_rows
 from softsensor.replay.progress import Bar
+from softsensor.replay.qualities import Qualities
 from softsensor.replay.report import Report
 from softsensor.replay.summary import print_summary
 from softsensor.store import Store
@@ -77,12 +78,14 @@ class Backtest:
                 write_header(file, with_spec=with_spec)
                 file.flush()
 
-            engine = Engine(config, store)
+            engine, qualities = Engine(config, store), Qualities(labs)
             for published in drive(engine, labs, bar.following(history, "Replaying")):
                 if file:
                     write_rows(file, published, with_spec=with_spec)
-                for predictions in published if page else ():
-                    report.add(predictions)
+                for predictions in published:
+                    qualities.add(predictions)
+                    if page:
+                        report.add(predictions)
             engine.save()
             store.commit()
 

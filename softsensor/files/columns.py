@@ -15,17 +15,26 @@ from softsensor.files.table import Column, Table
 _QUALIFYING = {
     "quality": r"quality|qualit[äaé]t?|status|statuscode|state|validity|valid|good|flags?"
     r"|q|ok|qualifiers?|qual|detect(ed)?|letter|prefix|censoring|remarkcode|approved|approval"
-    r"|authori[sz]ed|disposition|gültig(keit)?",
+    r"|authori[sz]ed|disposition|g(ü|ue)ltig(keit)?|güte|validité|statut|estado|stato|calidad"
+    r"|qualità|qualidade|kwaliteit|статус|качество|reportable",
     "unit": r"units?|uom|eu|engunits|einheit|unité|unidad",
     "replicate": r"rep|repl|replicates?|repeat|repetition|dup|duplicate|determination|injection"
-    r"|aliquot|trial",
+    r"|aliquot|trial|r[eé]plica[t]?|wiederholung",
 }
 # Under these headings, true is bad.
 FAULTS = re.compile(
     r"(is)?(bad|questionable|uncertain|suspect|substituted|invalid|error|flagged|rejected"
-    r"|cancell?ed|deleted|excluded|outlier|censored|nondetect)"
+    r"|cancell?ed|deleted|excluded|outlier|censored|nondetect|below(lo[dq]|m?dl))"
 )
 LIMIT = r"^([<>≤≥])=?\s*[a-zA-Z]*$"  # a sign without its number, as in "<" or "<LOQ"
+REFUSED = (
+    r"reject|cancel|void|invalid|annull?[aé]|anulad|storn|verworfen|ungültig|rechaz|rejet|afgekeurd"
+    r"|отмен|отклон"
+)
+GOOD = r"good.*|gut|goed|bonn?e?|buen[oa]|buon[oa]|ok|valid|0x0{8}"
+_STATUS = rf"[<>≤≥]=?|({REFUSED})\w*"
+_ROW_STATUS = r"[<>≤≥]\s*[a-z]+|x|u|no[nt][ -]?detect(ed)?"  # in a wide table, these are results
+_UNIT = r"(?i)^\s*([mµμunk]?g/\w+|[мк]*г/\w+|pp[mb]|[a-z. -]*%|(°|deg ?)[cf])\s*$"
 _COUNTING = re.compile(
     r"#|№|\b(no|nr|id|number|index|row|record|seq|time|timestamp|date|elapsed|ms|epoch|unix)\b"
 )
@@ -48,21 +57,29 @@ def qualifiers(table: Table, role: str, taken: Collection[Column]) -> list[Colum
         and not holds_times(table, column)
         and not table.sample[column].str.contains(r"^\s*-?\d+[.,]\d*[1-9]").any()  # a quantity
     ]
-    return named + found
+    if named or found or role != "unit":
+        return named + found
+    below = table.sample[1:]  # the first row may give every column's unit
+    return [c for c in _texts(table, taken) if below[c].str.contains(_UNIT).any()]
 
 
-def with_signs(table: Table, taken: Collection[Column]) -> list[Column]:
-    """The columns with a cell such as "<" anywhere, whatever their headings."""
-    texts = [c for c in table.headings if c not in taken and not _has_numbers(table, c)]
-    shown = pl.col(texts).str.strip_chars().str.contains(LIMIT).any()
+def with_statuses(table: Table, taken: Collection[Column], by_rows: bool) -> list[Column]:
+    """The columns with a cell such as "<" or "Cancelled" anywhere, whatever their headings."""
+    texts, pattern = _texts(table, taken), f"{_STATUS}|{_ROW_STATUS}" if by_rows else _STATUS
+    shown = pl.col(texts).str.contains(rf"(?i)^\s*({pattern})\s*$").any()
     seen = [chunk.select(shown) for chunk in table.chunks()] if texts else []
     return [column for column in texts if any(each[column][0] for each in seen)]
 
 
-def with_qualities(table: Table, taken: Collection[Column]) -> list[Column]:
-    """The columns that start with nothing but Good, Bad and the like, whatever their headings."""
+def with_qualities(table: Table, taken: Collection[Column], by_rows: bool) -> list[Column]:
+    """The columns that start with nothing but Good, Bad and the like, whatever their headings.
+
+    Beside a lone column of values no other is a signal, so it is enough that most cells are good.
+    """
     cells = pl.col([column for column in table.headings if column not in taken]).str
     shown = cells.contains("(?i)^good").any() & cells.contains("(?i)^(good|bad|unc|quest|$)").all()
+    if by_rows:
+        shown |= cells.contains(f"(?i)^({GOOD}|bad.*|192)$").fill_null(False).mean() >= 0.5
     return [each.name for each in table.sample.select(shown) if each[0]]
 
 
@@ -130,6 +147,10 @@ def is_counter(table: Table, column: Column) -> bool:
         )
     counts_rows = len(steps) > 9 and (steps == 1).all() and not has_digit(heading)  # unlike TI101
     return counts_rows or word(heading).removesuffix("s") in _CALENDAR
+
+
+def _texts(table: Table, taken: Collection[Column]) -> list[Column]:
+    return [c for c in table.headings if c not in taken and not _has_numbers(table, c)]
 
 
 def _has_numbers(table: Table, column: Column) -> bool:

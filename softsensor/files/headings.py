@@ -1,5 +1,6 @@
 """Finding the row of headings below titles and export details, and following later ones."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from softsensor.files.times import looks_like_time
 HEAD_ROWS = 200  # the headings are among this many rows
 MAX_COLUMNS = 20_000
 
-_SPLIT = "save the rows from those headings on as another file, and give both"
+SPLIT = "save the rows from those headings on as another file, and give both"
 _ROLE_WORDS = {heading for headings in ROLES.values() for heading in headings}
 
 
@@ -60,7 +61,8 @@ def realigned(grid: Grid, names: Collection[str]) -> Iterator[pl.DataFrame]:
         pieces, start = [], 0
         for index in _rows_starting_with(chunk, [*known, *ROLES["time"]]):
             row = [fold(cell or "") for cell in chunk.drop(LINE).row(index)]
-            row = [clock if c not in known and word(c) in ROLES["time"] else c for c in row]
+            if not re.search("utc|gmt", " ".join([clock, *row])):  # or the zone may have changed
+                row = [clock if c not in known and word(c) in ROLES["time"] else c for c in row]
             filled = list(filter(None, row))
             if len(known & set(row)) < 2:
                 if index == number == 0:  # such as units
@@ -94,7 +96,7 @@ def _order(first: list[str], row: list[str], known: set[str], place: str) -> lis
     # Columns that only their place tells apart cannot be followed, nor can new ones.
     old, new = (list(filter(None, headings)) for headings in (first, row))
     if sorted(old) != sorted(known) or len(known.intersection(new)) < len(new):
-        raise UsageError(f"{place}: a second row of headings differs from the first; {_SPLIT}")
+        raise UsageError(f"{place}: a second row of headings differs from the first; {SPLIT}")
     moved = (pl.col(str(row.index(h))) if h in row else pl.lit(None, pl.String) for h in first)
     return [column.alias(str(index)) for index, column in enumerate(moved)]
 
@@ -104,4 +106,4 @@ def _refuse_values_above(grid: Grid) -> None:
     for line, row in enumerate(grid.above, 1):
         others = [cell for cell in row if cell.strip() and not looks_like_time(cell)]
         if len(row) > 2 and has_time(row) and others and all(map(starts_with_number, others[:2])):
-            raise UsageError(f"{grid.place(line)}: values stand above a row of headings; {_SPLIT}")
+            raise UsageError(f"{grid.place(line)}: values stand above a row of headings; {SPLIT}")

@@ -4,13 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from softsensor.config.files import LabFiles
-from softsensor.files.columns import (
-    owners,
-    qualifiers,
-    quantities,
-    value_column,
-    with_signs,
-)
+from softsensor.files.columns import owners, qualifiers, quantities, value_column, with_statuses
 from softsensor.files.names import fold, word
 from softsensor.files.stamps import Stamps, date_columns
 from softsensor.files.table import Column, Table
@@ -58,7 +52,7 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
     used = [*taken, *where, *found.results.values(), *filter(None, [found.sensor])]
     used += table.candidates("value")[:1] if by_rows else []
     marks, units = (qualifiers(table, role, used) for role in ("quality", "unit"))
-    marks += with_signs(table, used + marks + units)
+    marks += with_statuses(table, used + marks + units, by_rows)
     if by_rows:
         # Of several units, such as a detection limit's, the result's is the next after it.
         value = int(next(iter(found.results.values()), 0))
@@ -66,14 +60,33 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
         found.marks, found.units = dict.fromkeys(marks), dict.fromkeys(units)
     else:
         rest = [column for column in taken if column not in results.values()]
-        found.marks, found.units = (
-            owners(table, marks, rest + units),
-            owners(table, units, rest + marks),
-        )
+        found.marks = owners(table, marks, rest + units)
+        found.units = owners(table, units, rest + marks)
         found.present = [table.headings[c] for c in quantities(table, taken + marks + units)]
     about = (found.marks | found.units).items()
     table.account(used + [c for c, owner in about if owner is None or owner in used])
+    if "replicate" not in extras and found.results:
+        _ask_about_replicates(found, used + marks)
     return found
+
+
+def _ask_about_replicates(found: LabLayout, used: list[Column]) -> None:
+    """Rows of one sample that a column numbers 1, 2, 3 may be replicates or corrections."""
+    table, rows = found.table, found.table.sample
+    key = [*found.times["sampled_at"].columns, *found.where]
+    key += filter(None, [found.sensor, *found.extras.values()])
+    for column, heading in table.headings.items():
+        counts = rows[column].str.contains(r"^\d$").all() and (rows[column] == "1").sum() > 1
+        if (
+            counts
+            and column not in used
+            and rows.n_unique({*key, column}) > 1.5 * rows.n_unique(set(key))
+        ):
+            raise table.needs(
+                f"{table.grid.name}: {heading!r} numbers several results for one sample",
+                "columns.replicate",
+                "that heading to average them, or list it under `ignore` if the last one counts",
+            )
 
 
 def _find_rows(found: LabLayout, wanted: Collection[str], taken: list[Column]) -> bool:

@@ -80,9 +80,7 @@ class LabRows:
             return pl.Series(f"mark {column}", [None] * len(chunk))
         sign = quality.cells(chunk).str.extract(LIMIT)
         dated = chunk["sampled_at"].struct["time"].is_not_null()  # not units, nor totals
-        bad = quality.bad_labs(
-            chunk.with_columns(pl.when(dated).then(pl.col(column)).alias(column))
-        )
+        bad = quality.bad_labs(chunk.with_columns(pl.when(dated).then(column)))
         return pl.DataFrame({"bad": bad, "sign": sign}).to_struct(f"mark {column}")
 
     def _about(self, sensor: str, columns: dict[str, str | None]) -> list[str]:
@@ -109,11 +107,9 @@ class LabRows:
                 continue
             cells = chunk[column]
             if layout.sensor and layout.sensors:
-                names = chunk[layout.sensor]
-                its = [
-                    n for n in names.drop_nulls().unique() if layout.sensors.get(fold(n)) == sensor
-                ]
-                cells = cells.filter(names.is_in(its))
+                names = chunk[layout.sensor].drop_nulls().unique()
+                its = [name for name in names if layout.sensors.get(fold(name)) == sensor]
+                cells = cells.filter(chunk[layout.sensor].is_in(its))
             if len(cells):
                 unit = self._units[sensor] = common_unit(cells) or ""
                 what = f"{sensor} is written with the unit {quoted(unit)}, which was ignored"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -42,10 +41,9 @@ def _read(
     paths: Sequence[Path], config: Config, problems: Problems, live: bool
 ) -> tuple[list[Lab], list[Lab]]:
     sensors, labs, void = list(config.sensors), list[Lab](), list[Lab]()
-    understand = partial(lab_layout, wanted=sensors)
     with ExitStack() as cleanup:
         settings, zone = config.files.labs, config.timezone
-        layouts = open_tables(paths, settings, zone, sensors, understand, problems, cleanup)
+        layouts = open_tables(paths, settings, zone, sensors, lab_layout, problems, cleanup)
         _check_sensors(layouts, config, problems)
         for layout in layouts:
             rows = LabRows(layout, config, problems, live)
@@ -56,9 +54,8 @@ def _read(
 
 def properties_in(paths: Sequence[Path], settings: LabFiles, zone: str | None) -> list[str]:
     """Every name that the files offer as a lab property."""
-    understand = partial(lab_layout, wanted=())
     with ExitStack() as cleanup:
-        layouts = open_tables(paths, settings, zone, (), understand, Problems(), cleanup)
+        layouts = open_tables(paths, settings, zone, (), lab_layout, Problems(), cleanup)
     return list(dict.fromkeys(name for each in layouts for name in each.present))
 
 

@@ -53,9 +53,7 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
     columns = table.match_columns(wanted)
     stamps = _stamps(table, columns.values())
     taken = [column for each in stamps for column in each.columns]
-    shared = [
-        tag for tag, column in columns.items() if word(table.headings[column]) in ROLES["value"]
-    ]
+    shared = [tag for tag in columns if tag in table.settings.names]
     if len({columns[tag] for tag in shared}) < len(shared):
         raise table.needs(
             f"{table.grid.name}: {listed(shared)} cannot all be the same column",
@@ -73,16 +71,19 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
     if tag and value:
         taken += [tag, value]
         marks, units = (qualifiers(table, role, taken) for role in ("quality", "unit"))
-        marks += with_qualities(table, taken + marks)
+        marks += with_qualities(table, taken + marks + units, by_rows=True)
         table.account([*taken, *marks, *units])
         rows = Long(stamps[0], tag, value, [Quality(table, c) for c in marks], units, tags)
         return Layout(table, [rows], list(tags.values()), present)
-    if not value or word(table.headings[value]) not in ROLES["value"]:
-        return _wide(table, stamps, columns)
 
-    # A lone column headed "Value" is the tag's that the sheet, the file or a title is named for.
+    # A lone column of values is the tag's that the sheet, the file or a title is named for, if it
+    # is headed "Value", or alike in several files.
     titles = [*table.grid.titles, *(cell for row in table.grid.above for cell in row)]
     title, name = _titled(table, wanted, titles) or (None, None)
+    heading = word(table.headings[value]) if value else ""
+    is_alike = name and table.export[1:] and not has_digit(heading)
+    if not value or not (heading in ROLES["value"] or is_alike):
+        return _wide(table, stamps, columns)
     found = _wide(table, stamps, {name: value} if name else {}, alone=True)
     if title and name:
         table.loose[name] = title
@@ -99,7 +100,7 @@ def _wide(
     times = [column for each in stamps for column in each.columns]
     taken = [*times, *columns.values()]
     headed = qualifiers(table, "quality", taken)
-    marks = owners(table, headed + with_qualities(table, taken + headed), times)
+    marks = owners(table, headed + with_qualities(table, taken + headed, alone), times)
     # A status that no tag owns may be the plant's, as in "Running", or a pump's, as in "P1 Status".
     marks = {
         mark: owner

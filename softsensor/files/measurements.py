@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 from softsensor.config import Config
@@ -56,7 +55,7 @@ def read_measurements(
     """
     settings, tags = config.files.measurements, tags or config.tags
     with ExitStack() as cleanup:
-        layouts = _layouts(paths, settings, config.timezone, tags, problems, cleanup)
+        layouts = open_tables(paths, settings, config.timezone, tags, layout, problems, cleanup)
         if some:
             found = {tag for each in layouts for tag in each.found}
             tags = [tag for tag in tags if tag in found] or tags
@@ -84,24 +83,13 @@ def read_measurements(
 def tags_in(paths: Sequence[Path], settings: MeasurementFiles, zone: str | None) -> list[str]:
     """Every name that the files offer as a tag."""
     with ExitStack() as cleanup:
-        layouts = _layouts(paths, settings, zone, (), Problems(), cleanup)
+        layouts = open_tables(paths, settings, zone, (), layout, Problems(), cleanup)
     # Of files called export.TI101 and export.FI102, the tags are the parts that differ.
     titles = {each.present[0] for each in layouts if each.is_titled}
     starts = {title[: title.find(".") + 1] for title in titles}
     shared = len(starts.pop()) if len(starts) == 1 < len(titles) else 0
     names = (name for each in layouts for name in each.present)
     return list(dict.fromkeys(name[shared:] if name in titles else name for name in names))
-
-
-def _layouts(
-    paths: Sequence[Path],
-    settings: MeasurementFiles,
-    zone: str | None,
-    tags: Collection[str],
-    problems: Problems,
-    cleanup: ExitStack,
-) -> list[Layout]:
-    return open_tables(paths, settings, zone, tags, partial(layout, wanted=tags), problems, cleanup)
 
 
 def _check_tags(layouts: list[Layout], tags: Sequence[str], problems: Problems) -> None:

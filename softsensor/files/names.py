@@ -7,18 +7,19 @@ from collections.abc import Iterable
 
 # The usual headings of each column that is not a tag, best first.
 _TIME = """time timestamp datetime dateandtime timeutc timestamputc utc localtime eventtime
-    ts tstamp date zeitstempel datumzeit datumuhrzeit datum zeit uhrzeit horodatage
+    ts tstamp date zeitstempel zeitpunkt datumzeit datumuhrzeit datum zeit uhrzeit horodatage
     dateheure heure fechahora fecha hora datahora data tijd"""
 _TAG = "tag tagname tagid tagpath name point pointname item variable signal metric varname"
 _HEADINGS = {
     "time": _TIME,
     "tag": f"{_TAG} sensor parameter",
-    "value": "value result val reading floatvalue resultvalue wert messwert valeur valor",
+    "value": "value result val reading floatvalue resultvalue wert messwert valeur valor "
+    "valore waarde wartość hodnota значение istwert prozesswert",
     "quality": "quality opcquality qualitycode status statuscode",
     "sensor": f"sensor property analyte component analysis parameter test {_TAG}",
     "sampled_at": """sampledat sampled sampledatetime sampletimestamp sampletime sampledate
         sampledon sampleddate sampledtime samplingtime samplingdate datesampled timesampled
-        collected collectedat collectiontime collectiondate """
+        collected samplecollected collectedat collectiontime collectiondate """
     + _TIME,
     "reported_at": """reportedat reported reporttime reportdate reportedon reporteddate reportedtime
         datereported timereported resulttime resultdate released releasedat""",
@@ -54,11 +55,16 @@ def split_unit(heading: str) -> tuple[str, str]:
 def same_unit(one: str, other: str) -> bool:
     """Whether two units differ only in spelling, as µg/L and ug/l, or wt% and PCT."""
 
+    bases = [
+        {b for b in ("v", "mol", "w|mass|m/m") if re.search(b, u.lower())} for u in (one, other)
+    ]
+
     def plain(unit: str) -> str:
         text = fold(unit).replace("μ", "u").replace("deg", "°").replace(" ", "")
         return "%" if re.search("%|pct|percent", text) else text
 
-    return plain(one) == plain(other)
+    other_basis = plain(one) == "%" and all(bases) and bases[0] != bases[1]  # wt% and vol%
+    return plain(one) == plain(other) and not other_basis
 
 
 def word(heading: str) -> str:

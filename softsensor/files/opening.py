@@ -28,7 +28,7 @@ def open_tables(
     settings: MeasurementFiles | LabFiles,
     zone: str | None,
     wanted: Collection[str],
-    understand: Callable[[Table], T],
+    understand: Callable[[Table, Collection[str]], T],
     problems: Problems,
     cleanup: ExitStack,
 ) -> list[T]:
@@ -57,7 +57,7 @@ def open_tables(
         failures = {}
         for table in tables:
             try:
-                understood.append(understand(table))
+                understood.append(understand(table, wanted))
             except MissingError as error:
                 failures[table] = error
         if len(failures) == len(tables):

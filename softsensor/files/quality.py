@@ -1,26 +1,29 @@
 """A table's column of quality words or codes."""
 
+import re
 from functools import cached_property
 
 import polars as pl
 
 from softsensor.config.hints import listed
 from softsensor.files.cells import NO_VALUE
-from softsensor.files.columns import FAULTS, LIMIT
+from softsensor.files.columns import FAULTS, GOOD, LIMIT, REFUSED
 from softsensor.files.grid import LINE
 from softsensor.files.names import word
 from softsensor.files.problems import SettingError, quoted
 from softsensor.files.table import Column, Table
 from softsensor.words import OPC_GOOD
 
-_GOOD = r"^(good|(ok|true|gut|valid|0x0{8})?$)"
-_BAD = r"^(bad|uncertain|questionable|invalid|reject|cancel|void|false$|0x[48][\da-f]{7}$)"
+_GOOD = rf"^({GOOD}|true|)$"
+_BAD = rf"^(bad|uncertain|questionable|{REFUSED}|false$|0x[48][\da-f]{{7}}$)"
 _GOOD_LAB = (
     r"^(=|approved|authori[sz]ed|released|accepted|final|completed?|verified|validated|reviewed"
     r"|pass(ed)?)$"
 )
-_TRUTHS = {"true": "bad", "false": ""}
-_MARKS = {**dict.fromkeys(("yes", "y", "x", "1"), "bad"), **dict.fromkeys(("no", "n", "0"), "")}
+_YES, _NO = ("true", "yes", "y", "t", "ja", "wahr"), ("false", "no", "n", "f", "nein", "falsch")
+_VIRTUES = re.compile(
+    r"(is|data)?(good|valid(ity|ité)?|g(ü|ue)ltig(keit)?|reportable)"
+)  # true is good
 
 
 class Quality:
@@ -28,24 +31,25 @@ class Quality:
 
     def __init__(self, table: Table, column: Column) -> None:
         self._table, self.column = table, column
+        self._heading = word(table.headings[column])
 
     @property
     def is_evident(self) -> bool:
         """Whether it holds qualities at all, and not a plant's status or a product's grade."""
         stated = self.column in self._table.candidates("quality") and "quality" in self._table.given
-        heading = word(self._table.headings[self.column])
-        if stated or self._is_fault or heading in ("good", "valid", "validity"):
+        heading = self._heading
+        if stated or FAULTS.fullmatch(heading) or _VIRTUES.fullmatch(heading):
             return True
         cells = self.cells(self._table.sample)
         is_code = cells.str.contains(r"^(\d+|0x\w+|true|false)$") & ("quality" in heading)
-        return (cells.str.contains("^(good|bad|ok$)") | _is_opc_good(cells) | is_code).any()
+        return (cells.str.contains(rf"^({GOOD}|bad.*)$") | _is_opc_good(cells) | is_code).any()
 
     def bad(self, chunk: pl.DataFrame) -> pl.Series:
         """Which rows are not of good quality. An empty cell is good."""
         cells = self.cells(chunk)
         if stated := [mark.lower() for mark in self._table.settings.good_quality]:
             # The list may be meant for another of the table's columns.
-            is_reversed = "false" in stated and word(self._table.headings[self.column]) != "good"
+            is_reversed = "false" in stated and not _VIRTUES.fullmatch(self._heading)
             plain = [] if is_reversed else ["true", "good"]
             return ~cells.is_in(["", *plain, *stated])
         bad = ~_is_good(cells)
@@ -85,12 +89,9 @@ class Quality:
             f"{table.grid.place(line)}: it is not clear whether {quoted(cell)} under "
             f"{quoted(table.headings[self.column])} is good or bad (found {found} rows)",
             "good_quality",
-            "the list of only those marks that mean a valid, measured value",
+            "the list of only those marks that mean a valid, measured value (or, only if the "
+            "column says nothing about that, list its heading under `ignore`)",
         )
-
-    @property
-    def _is_fault(self) -> bool:
-        return bool(FAULTS.fullmatch(word(self._table.headings[self.column])))
 
     @cached_property
     def _marks(self) -> pl.Series:
@@ -104,10 +105,11 @@ class Quality:
 
     def cells(self, chunk: pl.DataFrame) -> pl.Series:
         cells = chunk[self.column].fill_null("").str.strip_chars().str.to_lowercase()
-        if self._is_fault:
-            return cells.replace(_TRUTHS | _MARKS)
-        is_flag = word(self._table.headings[self.column]) == "flag"
-        return cells.replace(_TRUTHS) if is_flag else cells
+        if FAULTS.fullmatch(self._heading):
+            return cells.replace([*_YES, "x", "1"], "bad").replace([*_NO, "0"], "")
+        if _VIRTUES.fullmatch(self._heading):
+            return cells.replace(_YES, "true").replace(_NO, "false")
+        return cells.replace({"true": "bad", "false": ""}) if self._heading == "flag" else cells
 
 
 def _is_good(cells: pl.Series) -> pl.Series:

@@ -12,8 +12,9 @@ from softsensor.events import BAD, UsageError
 from softsensor.files import cells
 from softsensor.files.daylight import passes
 from softsensor.files.grid import LINE
+from softsensor.files.headings import SPLIT
 from softsensor.files.layout import Long, Wide
-from softsensor.files.names import fold
+from softsensor.files.names import Names, fold
 from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, quoted
 from softsensor.files.quality import Quality
@@ -127,26 +128,19 @@ class Series:
             return
         chunk = chunk.filter(pl.col(part.tag).is_in(list(tags)))
         chunk, time, other = self._timed(chunk, [part.value])
-        readings = pl.DataFrame(
-            {
-                "tag": chunk[part.tag].replace(tags),
-                "cell": chunk[part.value],
-                LINE: chunk[LINE],
-                "time": time,
-                "other": other,
-            }
-        ).with_columns(*chunk.select(part.units), bad=_bad(chunk, part.qualities))
+        tag_of, bad = pl.col(part.tag).replace(tags), _bad(chunk, part.qualities)
+        readings = chunk.select(LINE, part.value, *part.units, tag=tag_of, bad=bad)
+        readings = readings.with_columns(time=time, other=other)
         for rows in readings.partition_by("tag"):
             tag = rows["tag"][0]
             self._check_units(tag, rows, part.units)
-            values = self._values(tag, rows["cell"], rows[LINE], rows["bad"])
+            values = self._values(tag, rows[part.value], rows[LINE], rows["bad"])
             yield _Rows((tag,), rows["time"].to_numpy(), rows["other"].to_numpy(), values[:, None])
 
     def _check_units(self, tag: str, chunk: pl.DataFrame, columns: list[str]) -> None:
         for column in columns:
-            for unit, line in (
-                chunk.select(column, LINE).filter(pl.col(column).is_first_distinct()).rows()
-            ):
+            firsts = chunk.select(column, LINE).unique(column, keep="first", maintain_order=True)
+            for unit, line in firsts.rows():
                 self._table.check_unit(tag, unit, line)
 
     def _timed(self, chunk: pl.DataFrame, columns: list[str]) -> tuple[pl.DataFrame, Times, Times]:
@@ -160,10 +154,20 @@ class Series:
                 has_numbers = any(number(cell or "", self._decimal) is not None for cell in row)
                 if has_numbers and has_digit(text or ""):
                     raise self._part.stamps.unreadable(line, text)
+                if isinstance(self._part, Wide) and any(row):
+                    self._refuse_moved(self._part, row, line)
                 what = "A row without a time, such as units or totals, was left out"
                 self._problems.add(what, self._table.grid.place(line))
             chunk, stamps = chunk.filter(timed), stamps.filter(timed)
         return chunk, stamps["time"].to_numpy(), stamps["other"].to_numpy()
+
+    def _refuse_moved(self, part: Wide, row: list[str | None], line: int) -> None:
+        """A tag's name in another tag's column is a row of headings that was not followed."""
+        names = Names(filter(None, row))
+        for tag, own in zip(part.columns, row, strict=True):
+            if (found := names.find(self._table.settings.names.get(tag, tag))) and own not in found:
+                where = self._table.grid.place(line)
+                raise UsageError(f"{where}: a second row of headings moves {tag}; {SPLIT}")
 
     def _values(self, tag: str, text: pl.Series, lines: pl.Series, bad: pl.Series) -> Values:
         table = self._table

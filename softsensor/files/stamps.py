@@ -17,10 +17,14 @@ from softsensor.files.table import Column, Table
 
 _CLOCK_WORDS = ("time", "zeit", "heure", "hora", "tijd")
 _ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")
-_DOTTED_CLOCK = re.compile(r"\s*\d\d?\.\d\d\.\d\d\s*$")
+_DOTTED_CLOCK = re.compile(r"\s*\d\d?\.\d\d\.\d\d([.,]\d+)?\s*$")
+_NO_DATE = r"^\s*\d\d?\.((00|1[3-9]|[2-5]\d)\.\d\d|\d\d\.(00|\d\d[.,]\d+))\s*$"  # nor in 2000
 _UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+−-])")
 # Not "(UTC+01:00) Berlin", which is how Windows names a zone that has daylight saving.
-_OFFSET_HEADING = re.compile(r"(?i)(?:utc|gmt|\((?=.\d\d:\d\d))\s*([+−-])(\d\d?):?(\d\d)?\W*$")
+_OFFSET_HEADING = re.compile(
+    r"(?i)(?:utc|gmt|[(\[](?=.\d\d:\d\d))\s*([+−-])(\d\d?(?:\.\d+)?):?(\d\d)?\W*(\[.*\])?$"
+)
+_ZONE_TITLE = re.compile(r"(?i)\W*(time ?zone|zeitzone)[\s:=]*(utc|gmt)[\s\d:+−-]*$")
 _ZONE_WORDS = ("timezone", "tz", "tzcd", "tzcode", "utcoffset", "gmtoffset", "zeitzone")
 
 
@@ -31,8 +35,12 @@ class Stamps:
         self.table, self.role, self.columns = table, role, tuple(columns)
         headings = [table.headings[column] for column in columns]
         self._zone, self._ahead = table.zone, 0  # microseconds by which the clock leads its zone
+        if not any(map(_UTC_HEADING.search, headings)):
+            headings += filter(_ZONE_TITLE.match, map(" ".join, table.grid.above))
         if offset := next(filter(None, map(_OFFSET_HEADING.search, headings)), None):
-            minutes = (60 * int(offset[2]) + int(offset[3] or 0)) * (1 if offset[1] == "+" else -1)
+            minutes = (round(60 * float(offset[2])) + int(offset[3] or 0)) * (
+                1 if offset[1] == "+" else -1
+            )
             self._zone, self._ahead = "UTC", minutes * 60 * times.SECOND
         elif any(map(_UTC_HEADING.search, headings)):
             self._zone = "UTC"
@@ -181,7 +189,7 @@ def _is_date(table: Table, column: Column) -> bool:
 
 def _is_clock(table: Table, column: Column) -> bool:
     cells = table.sample[column]
-    dotted = cells.str.contains(r"^\s*\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d\s*$").any()  # no month
+    dotted = cells.str.contains(_NO_DATE).any()
     return _mostly(cells, (_DOTTED_CLOCK if dotted else times.CLOCK_ONLY).match)
 
 

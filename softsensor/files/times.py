@@ -21,7 +21,7 @@ _SPELLING = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
     r"(?P<a>\d{1,4}|[a-zä]{3,9})(?P<mark>[-/. 年])\s*"
     r"(?P<b>\d{1,2}|[a-zä]{3,9})[-/., 月]+(?P<c>\d{4}|\d{1,2})日?"
-    r"(?:[t\s,_:-]+(?P<hour>\d{1,2})[:.](?P<minute>[0-5]\d)"
+    r"(?:[t\s,_:-]+(?:klo?\.? )?(?P<hour>\d{1,2})[:.h](?P<minute>[0-5]\d)"
     r"(?:[:.](?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?\s*(?:(?P<half>[ap])\.?m\.?)?"
     r"\s*(?P<utc>z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<zone_hour>[01]?\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
@@ -37,7 +37,8 @@ _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY
 
 def looks_like_time(cell: str) -> bool:
     text = cell.strip().lower()
-    return bool(_SPELT.match(text) or _STAMP.fullmatch(text))
+    spelt = _SPELT.match(text)
+    return bool((spelt and not (spelt["a"] + spelt["b"]).isalpha()) or _STAMP.fullmatch(text))
 
 
 def parse(cells: pl.Series, order: Callable[[], DateOrder]) -> pl.DataFrame:

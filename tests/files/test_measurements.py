@@ -121,10 +121,10 @@ def test_other_qualities_and_switches(read, text, row):
 
 
 def test_unknown_quality_words_need_a_meaning(read):
-    text = f"time,tag,value,quality\n{A},TI101,1,Bon\n{A},FI102,2,Mauvais\n"
-    with pytest.raises(UsageError, match=r"line 2.*'bon'.*files\.measurements\.good_quality"):
+    text = f"time,tag,value,quality\n{A},TI101,1,Dobre\n{A},FI102,2,Mauvais\n"
+    with pytest.raises(UsageError, match=r"line 2.*'dobre'.*files\.measurements\.good_quality"):
         read.rows(text)
-    assert read.rows(text, good_quality=["Bon"]) == {A: (1, BAD)}
+    assert read.rows(text, good_quality=["Dobre"]) == {A: (1, BAD)}
 
 
 def test_quality_zero_needs_a_meaning(read):

@@ -206,3 +206,90 @@ def test_replicates_are_averaged_and_may_be_corrected(read):
     text = f"time,Rep,butane\n{A},1,2.9\n{A},2,9\n{A},2,3.2\n{B},1,<1\n{B},2,2\n"
     assert results(read, text) == [(None, 3.05), ("<", 1.5)]
     assert len(results(read, text, ignore=["Rep"])) == 5
+
+
+@pytest.mark.parametrize(
+    ("head", "good", "bad"),
+    [
+        ("Laatu", 192, 24),
+        ("Tila", "OK", "Vika"),
+        ("Valid", "Yes", "No"),
+        ("Gültig", "WAHR", "FALSCH"),
+    ],
+)
+def test_a_qualitys_cells_tell_what_it_is(read, head, good, bad):
+    text = long(f"Name,Time,Value,{head}", "{},{},{},", map(str, (good, good, bad, good)))
+    assert read.rows(text) == {A: ROWS[A], B: (BAD, 30)}
+
+
+@pytest.mark.parametrize(("good", "bad"), [("Klar", "Storniert"), ("A", "X"), ("Done", "Rejected")])
+def test_a_labs_status_is_known_by_its_cells(read, good, bad):
+    text = f"time,Test,Result,Tila\n{A},butane,3,{good}\n{B},butane,2,{bad}\n"
+    with pytest.raises(UsageError, match=r"'Tila'.*good_quality"):
+        results(read, text)
+    assert results(read, text, good_quality=[good]) == [(None, 3)]
+
+
+@pytest.mark.parametrize(("first", "second"), [("mg/l", "µg/l"), ("wt%", "vol%")])
+def test_units_are_known_by_their_cells(read, first, second):
+    with pytest.raises(UsageError, match=f"in '{second}' here"):
+        results(read, f"time,Test,Result,Eenheid\n{A},butane,3,{first}\n{B},butane,2,{second}\n")
+
+
+def test_another_propertys_limit_is_no_sign(read):
+    assert results(read, f"time,butane,lead\n{A},3,<LOQ\n") == [(None, 3)]
+
+
+def test_numbered_results_of_one_sample_are_asked_about(read):
+    text = "time,Run,butane\n" + "".join(f"{t},{n},{2 * n}\n" for t in (A, B) for n in (1, 2))
+    with pytest.raises(UsageError, match=r"'Run'.*columns\.replicate"):
+        results(read, text)
+    assert results(read, text, columns={"replicate": "Run"}) == [(None, 3), (None, 3)]
+    assert len(results(read, text, ignore=["Run"])) == 4
+
+
+def test_a_file_for_each_tag_may_have_any_heading(read, tmp_path):
+    texts = {f"{tag}.csv": f"Time,Average\n{A},{value}\n" for tag, _, value in READINGS[:2]}
+    paths = saved(tmp_path, texts)
+    assert read.rows(*paths) == {A: ROWS[A]}
+    with pytest.raises(UsageError, match="cannot all be the same column"):
+        read.rows(*paths, names={"TI101": "Average", "FI102": "Average"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"time,TI101,FI102\n{A},1,2\nWhen,FI102.PV,TI101.PV\n{B},2,1\n",
+        f"No,Line,time,TI101,FI102\n1,a,{A},1,2\n,,,FI102,TI101\n2,a,{B},2,1\n",
+        f"Time (GMT-05:00),TI101,FI102\n{A},1,2\nTime (GMT-04:00),TI101,FI102\n{B},1,2\n",
+    ],
+)
+def test_later_headings_never_change_a_column_in_silence(read, text):
+    with pytest.raises(UsageError, match="line 3: a second row of headings"):
+        read.rows(text)
+
+
+@pytest.mark.parametrize(
+    ("head", "time"),
+    [
+        ("Time [+01:00]", "2026-07-13 09:05"),
+        ("Time (UTC+1) [hh:mm]", "2026-07-13 09:05"),
+        ("Time (UTC+5.5)", "2026-07-13 13:35"),
+        ("Timestamp UTC-0500", "2026-07-13 03:05"),
+        ("Time zone: UTC-05:00\nTime", "2026-07-13 03:05"),
+        ("Time zone: UTC\nTime", "2026-07-13 08:05"),
+        ("Data;Ora", "13/07/2026;10.05.00"),
+        ("Data;Ora", "13/07/2026;10.05.00,000"),
+        ("Date;Heure", "13/07/2026;10h05"),
+        ("Aika", "13.7.2026 klo 10.05.00"),
+    ],
+)
+def test_more_ways_to_write_one_time(read, head, time):
+    text = f"{head};TI101;FI102\n{time};1;2\n"
+    assert read.rows(text, timezone="Europe/Berlin") == {"2026-07-13T08:05:00Z": (1, 2)}
+
+
+def test_remarks_are_no_qualities(read):
+    assert read.rows(f"time,TI101,FI102,Look\n{A},1.5,20,good\n{B},2.5,30,cloudy\n") == ROWS
+    text = long("Name,Time,Value,Note", "{},{},{},", ("ok", "", "cleaned", ""))
+    assert read.rows(text) == ROWS

@@ -13,6 +13,7 @@ COMMANDS = {
     "init": "init",
     "check": "check",
     "replay": "replay",
+    "compare": "compare",
     "backfill": "backfill",
     "run": "run",
     "reload": "run",

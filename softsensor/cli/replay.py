@@ -1,11 +1,12 @@
 """`softsensor replay`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from softsensor.cli.backfill import Merger
-from softsensor.cli.history import HistoryCommand, files_option
+from softsensor.cli.history import HistoryCommand, files_option, period_options, selected
 from softsensor.config import load
 from softsensor.memory import save_memory
 
@@ -16,6 +17,7 @@ _WRITTEN = click.Path(dir_okay=False, path_type=Path)
 @click.argument("config", type=click.Path(path_type=Path))
 @files_option("--measurements", "CSV, Parquet or xlsx; wide or long.", required=True)
 @files_option("--labs", "The lab results. Default: they are in the measurement files.")
+@period_options
 @click.option("--output", type=_WRITTEN, help="Write every prediction to this CSV file.")
 @click.option("--report", type=_WRITTEN, help="Write a report to this HTML file.")
 @click.option(
@@ -28,6 +30,7 @@ def replay(
     output: Path | None,
     report: Path | None,
     save_state: bool,
+    **periods: Any,
 ) -> None:
     """Run the sensors over history, as they would have run live."""
     settings = load(config)
@@ -35,5 +38,7 @@ def replay(
     save_memory()  # and the half second that it takes to load what is not needed
     from softsensor.replay.backtest import Backtest
 
+    selection = selected(settings, **periods)
     merge = Merger(settings, [*measurements, *labs]).merge if save_state else None
-    Backtest(config, measurements, labs or measurements, output, report, merge).run(settings)
+    labs = labs or measurements
+    Backtest(config, measurements, labs, selection, output, report, merge).run(settings)

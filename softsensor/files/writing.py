@@ -30,6 +30,9 @@ def replacing(target: Path) -> Iterator[Path]:
         draft.touch(exist_ok=False)
     except OSError as error:
         raise UsageError(f"cannot write {target}: {error.strerror}; choose another place") from None
+    except BaseException:  # a signal, just as the draft was made
+        draft.unlink(missing_ok=True)
+        raise
     try:
         if target.exists():
             shutil.copymode(target, draft)

@@ -19,6 +19,7 @@ from softsensor.replay.output import write_header, write_rows
 from softsensor.replay.progress import Bar
 from softsensor.replay.qualities import Qualities
 from softsensor.replay.report import Report
+from softsensor.replay.selection import Excerpt, Selection
 from softsensor.replay.summary import print_summary
 from softsensor.store import Store
 from softsensor.verdicts import SUSPECT
@@ -33,6 +34,7 @@ class Backtest:
     config: Path
     measurements: Sequence[Path]
     labs: Sequence[Path]
+    selection: Selection
     output: Path | None
     report: Path | None
     merge: Merge | None  # with --save-state
@@ -42,38 +44,31 @@ class Backtest:
         for target in filter(None, (self.output, self.report)):
             refuse_overwriting(target, precious)
             precious.append(target)
+        to_pipe = any(p and p.exists() and not p.is_file() for p in (self.output, self.report))
+        console = Console(stderr=to_pipe, markup=False, highlight=False, emoji=False)
         try:
-            with Store.temporary() as store, ExitStack() as reading:
-                problems, merged = self._replay(replace(config, clock="data"), store, reading)
-                to_pipe = any(path and not path.is_file() for path in (self.output, self.report))
-                console = Console(stderr=to_pipe, markup=False, highlight=False, emoji=False)
-                print_summary(console, config, store, problems)
+            with Store.temporary() as store, ExitStack() as stack:
+                self._replay(replace(config, clock="data"), store, stack, console)
         except OSError as error:
             raise FatalError(
-                f"{error}. Earlier results are untouched. If a disk is full, make room for the "
+                f"{error}. No file is left half written. If a disk is full, make room for the "
                 "output, and in TMPDIR for the measurements"
             ) from None
-        for label, path in (("Predictions", self.output), ("Report", self.report)):
-            if path:
-                console.print(f"{label}: {path}", soft_wrap=True)
-        if self.merge:
-            console.print(merged, soft_wrap=True)
-            console.print(f"Trained state: {config.state_dir}", soft_wrap=True)
 
-    def _replay(self, config: Config, store: Store, reading: ExitStack) -> tuple[list[str], str]:
-        """Returns the problems found in the data, and what the merge did."""
+    def _replay(self, config: Config, store: Store, stack: ExitStack, console: Console) -> None:
+        """Each result is put in place once it is whole, whatever becomes of the later ones."""
         problems, report = Problems(), Report()
-        with ExitStack() as stack:
-            output, page = (
-                path and stack.enter_context(replacing(path)) for path in (self.output, self.report)
-            )
-            file = output and stack.enter_context(output.open("wb"))
-            bar = stack.enter_context(Bar())
-            labs = read_labs(self.labs, config, problems)
-            history = reading.enter_context(
-                read_measurements(self.measurements, config, problems, bar.reading)
-            )
-            with_spec = any(sensor.spec for sensor in config.sensors.values())
+        # The report's draft is made first, so that a place that cannot be written is told at once.
+        drafting = stack.enter_context(ExitStack())
+        page = self.report and drafting.enter_context(replacing(self.report))
+        with_spec = any(sensor.spec for sensor in config.sensors.values())
+        with ExitStack() as writing:
+            output = self.output and writing.enter_context(replacing(self.output))
+            file = output and writing.enter_context(output.open("wb"))
+            bar = writing.enter_context(Bar())
+            labs = self.selection.labs(read_labs(self.labs, config, problems), problems)
+            whole = read_measurements(self.measurements, config, problems, bar.reading)
+            history = Excerpt(stack.enter_context(whole), self.selection)
             if file:
                 write_header(file, with_spec=with_spec)
                 file.flush()
@@ -86,17 +81,31 @@ class Backtest:
                     qualities.add(predictions)
                     if page:
                         report.add(predictions)
-            engine.save()
-            store.commit()
+        engine.save()
+        store.commit()
+        _note_suspect_labs(store, problems)
+        sentences, failure = problems.sentences(), None
+        if page:
+            by_lines = config.files.measurements.between_points == "line"
+            sources = [self.config, *self.measurements, *self.labs]
+            try:
+                with drafting:
+                    report.write(page, config, engine, store, sentences, sources, by_lines)
+            except Exception as error:
+                failure = error
+        merged = self.merge and self.merge(history, labs, store)
 
-            _note_suspect_labs(store, problems)
-            if page:
-                by_lines = config.files.measurements.between_points == "line"
-                sources = [self.config, *self.measurements, *self.labs]
-                report.write(page, config, engine, store, problems.sentences(), sources, by_lines)
-        sentences = problems.sentences()
-        # The output and the report are in place by now, whatever becomes of the merge.
-        return sentences, self.merge(history, labs, store) if self.merge else ""
+        print_summary(console, config, store, qualities, sentences)
+        for label, path in ("Predictions", self.output), ("Report", not failure and self.report):
+            if path:
+                console.print(f"{label}: {path}", soft_wrap=True)
+        if self.merge:
+            console.print(f"{merged}\nTrained state: {config.state_dir}", soft_wrap=True)
+        if failure:
+            raise FatalError(
+                f"the report could not be written ({type(failure).__name__}: {failure}). "
+                "The rest of the replay is done"
+            )
 
 
 def _note_suspect_labs(store: Store, problems: Problems) -> None:

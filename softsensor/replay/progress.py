@@ -34,6 +34,9 @@ class Bar:
     def reading(self, place: str) -> None:
         self._progress.update(self._task, description=f"Reading {place}")
 
+    def show(self, doing: str, share: float) -> None:
+        self._progress.update(self._task, description=doing, total=1, completed=share)
+
     def following(self, history: History, doing: str) -> Iterator[Block]:
         """The history's blocks, while the bar shows how far they have come."""
         self._progress.reset(self._task, total=history.end - history.start, description=doing)

@@ -9,14 +9,21 @@ from rich.table import Table
 
 from softsensor.config import Config
 from softsensor.events import LabRecord
-from softsensor.replay.appraisal import CONSTANT, LAST_LAB, SENSOR, appraise
+from softsensor.replay.appraisal import CONSTANT, LAST_LAB, SENSOR, Appraisal, appraise, rms
+from softsensor.replay.qualities import Qualities
 from softsensor.store import Store
 
 METHODS = (SENSOR, LAST_LAB, CONSTANT)
 REASONS_SHOWN = 3
+LOOKS_AHEAD = (
+    "Points were joined by lines, which looks ahead to the next point: "
+    "live errors may be larger than these."
+)
 
 
-def print_summary(console: Console, config: Config, store: Store, problems: Sequence[str]) -> None:
+def print_summary(
+    console: Console, config: Config, store: Store, qualities: Qualities, problems: Sequence[str]
+) -> None:
     table = Table(title="Error (RMSE) at each lab, before it was known", box=box.SIMPLE_HEAD)
     table.add_column("sensor", overflow="fold")
     for heading in ("labs scored", *METHODS, "in 90% interval"):
@@ -27,6 +34,7 @@ def print_summary(console: Console, config: Config, store: Store, problems: Sequ
         if appraisal := appraise(labs):
             errors = (f"{appraisal.rmse[method]:.4g}" for method in METHODS)
             table.add_row(sensor, f"{appraisal.labs:,}", *errors, f"{appraisal.coverage:.0%}")
+            lines.append(_good(sensor, appraisal, qualities))
         else:
             table.add_row(sensor, "0", *"----")
         lines += _verdicts(sensor, labs)
@@ -37,13 +45,16 @@ def print_summary(console: Console, config: Config, store: Store, problems: Sequ
     if problems:
         lines += ["", "Problems in the data:", *(f"- {problem}" for problem in problems)]
     if config.files.measurements.between_points == "line":
-        lines += [
-            "",
-            "Points were joined by lines, which looks ahead to the next point: "
-            "live errors may be larger than these.",
-        ]
+        lines += ["", LOOKS_AHEAD]
     console.print(table)
     console.print("\n".join([*lines, ""]), soft_wrap=True)
+
+
+def _good(sensor: str, appraisal: Appraisal, qualities: Qualities) -> str:
+    share = f"Good estimates of {sensor}: {qualities.good_share(sensor):.0%} of all"
+    if not len(errors := qualities.good_errors(sensor, appraisal)):
+        return f"{share}, and none at a scored lab."
+    return f"{share}, with an error of {rms(errors):.4g} at {len(errors):,} of the scored labs."
 
 
 def _verdicts(sensor: str, labs: Sequence[LabRecord]) -> list[str]:

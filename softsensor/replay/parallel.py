@@ -2,8 +2,8 @@
 
 import multiprocessing
 import signal
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
@@ -40,10 +40,21 @@ def replay_each(
                 child = context.Process(
                     target=_work, args=(theirs, path, measurements, labs, selection)
                 )
-                child.start()
+                with _ignoring_ctrl_c():
+                    child.start()
                 stack.callback(child.join)
                 stack.callback(child.terminate)
         return _collect(paths, stack.enter_context(Bar()))
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """A child that starts now inherits this. The parent alone hears Ctrl-C, and ends it quietly."""
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _collect(paths: dict[Connection, Path], bar: Bar) -> list[Variant]:
@@ -74,7 +85,6 @@ def _work(
     selection: Selection,
 ) -> None:
     """Sends the share that is done, again and again, and then the Variant or an error."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends us
     with tidy_on_signals(), suppress(BrokenPipeError):
         try:
             pipe.send(_replay(pipe, path, measurements, labs, selection))

@@ -79,6 +79,9 @@ def sensor_table() -> table.Panel:
         "Estimate": f"softsensor_prediction{DAEMONS}",
         "Low": f"softsensor_prediction_low{DAEMONS}",
         "High": f"softsensor_prediction_high{DAEMONS}",
+        "Off-spec risk": f"softsensor_off_spec_ratio{DAEMONS}",
+        "Heading": f"softsensor_heading{DAEMONS}",
+        "Risk there": f"softsensor_heading_off_spec_ratio{DAEMONS}",
         "Last lab": f"softsensor_last_lab_value{DAEMONS}",
         "Its age": f"softsensor_last_lab_age_seconds{DAEMONS}",
         "Error ÷ last lab's": f"softsensor_rmse{DAEMONS} / (softsensor_last_lab_rmse > 0)",
@@ -108,6 +111,8 @@ def sensor_table() -> table.Panel:
         )
         .override_by_name("Its age", settings(unit="s"))
         .override_by_name("Error ÷ last lab's", settings(decimals=2))
+        .override_by_name("Off-spec risk", settings(unit="percentunit", decimals=0))
+        .override_by_name("Risk there", settings(unit="percentunit", decimals=0))
         .override_by_name("Coverage", settings(unit="percentunit", decimals=0))
     )
 
@@ -121,10 +126,14 @@ def one_sensor() -> dashboard.Dashboard:
         annotation = dashboard.AnnotationQuery().name(name).title_format(name).expr(rises)
         return annotation.datasource(SOURCE).icon_color(colour).enable(True)
 
-    blue, grey = ({"mode": "fixed", "fixedColor": name} for name in ("blue", "text"))
+    blue, grey, red = ({"mode": "fixed", "fixedColor": name} for name in ("blue", "text", "red"))
+    dashed = {"custom_lineStyle": {"fill": "dash", "dash": [10, 10]}}
     edge = {"color": blue, "custom_lineWidth": 0}
     estimate = {"Estimate": of("prediction"), "Last lab": of("last_lab_value")}
     band = {"High": of("prediction_high"), "Low": of("prediction_low")}
+    limits = SENSOR.replace("{", '{__name__=~"softsensor_spec_(min|max)", ')
+    outlook = {"Heading": of("heading"), "Spec limit": limits}
+    risks = {"Now": of("off_spec_ratio"), "Where it is heading": of("heading_off_spec_ratio")}
     errors = {"RMSE": of("rmse"), "Last lab's RMSE": of("last_lab_rmse"), "Bias": of("bias")}
     return (
         board(
@@ -141,11 +150,13 @@ def one_sensor() -> dashboard.Dashboard:
                 figure("Its age", of("last_lab_age_seconds")).unit("s"),
                 figure("Labs learned", of("labs_learned")),
                 figure("Model version", of("model_version")),
-                graph("Estimate, 90% interval and labs", estimate | band)
+                graph("Estimate, 90% interval and labs", estimate | band | outlook)
                 .description("A lab shows from its report. The status page has it at sample time.")
                 .span(24)
                 .height(11)
                 .override_by_name("Estimate", settings(color=blue, custom_lineWidth=2))
+                .override_by_name("Heading", settings(color=blue, **dashed))
+                .override_by_name("Spec limit", settings(color=red, **dashed))
                 .override_by_name("Low", settings(**edge))
                 .override_by_name(
                     "High", settings(**edge, custom_fillBelowTo="Low", custom_fillOpacity=15)
@@ -154,6 +165,13 @@ def one_sensor() -> dashboard.Dashboard:
                     "Last lab", settings(color=grey, custom_lineInterpolation="stepAfter")
                 ),
                 timeline("Quality", {"quality": of("quality")}, QUALITY).span(24).height(3),
+                graph("Risk of being off spec", risks)
+                .no_value("This needs a spec")
+                .unit("percentunit")
+                .min(0)
+                .max(1)
+                .span(24)
+                .height(5),
                 graph("Error against using the last lab", errors),
                 graph("Labs inside the 90% interval", {"Coverage": of("coverage_ratio")})
                 .unit("percentunit")

@@ -11,8 +11,11 @@ from rich.live import Live
 from rich.text import Text
 
 from softsensor.config import Config
+from softsensor.demo.plant import HOUR, PERIOD
 from softsensor.readouts import SensorView
 
+LIMIT = 7.0  # the most impurity that the spec allows
+LAB_DELAY = HOUR
 _ROWS_SHOWN = 36 * 60
 _LINE_EVERY = 3.0
 _LABS_TO_JUDGE = 5
@@ -23,15 +26,44 @@ class Point(NamedTuple):
     estimate: float | None
     truth: float
     last_lab: float | None
+    limit: float = LIMIT
+
+
+class Excursions:
+    """Counts the times that the labs went over the limit, and how early the estimate was there."""
+
+    def __init__(self) -> None:
+        self._count = self._caught = 0
+        self._lab_over = False
+        self._lead = 0.0
+        # Seconds that the estimate had been over the limit, at each row back to a lab's sample.
+        self._over_for = deque([0.0], maxlen=round(LAB_DELAY / PERIOD) + 1)
+
+    def add(self, point: Point) -> None:
+        over, lab_over = ((value or 0) > point.limit for value in (point.estimate, point.last_lab))
+        self._over_for.append(self._over_for[-1] + PERIOD if over else 0)
+        if lab_over and not self._lab_over:
+            self._count += 1
+            if at_sample := self._over_for[0]:
+                self._caught += 1
+                self._lead = at_sample - PERIOD + LAB_DELAY
+        self._lab_over = lab_over
+
+    def __str__(self) -> str:
+        if not self._count:
+            return "No lab has been off spec yet."
+        text = f"Excursions caught ahead of the lab: {self._caught} of {self._count}"
+        return text + (f", the latest by {self._lead / HOUR:.1f} h." if self._caught else ".")
 
 
 # Drawn in this order, so that the estimate lies on top.
-_STYLES = {"last_lab": "yellow", "truth": "bright_black", "estimate": "bold cyan"}
+_STYLES = {"limit": "red", "last_lab": "yellow", "truth": "bright_black", "estimate": "bold cyan"}
 _LEGEND = Text.assemble(
-    "The last 36 hours:  ",
+    "36 hours:  ",
     ("━ estimate  ", _STYLES["estimate"]),
     ("━ the last lab  ", _STYLES["last_lab"]),
-    ("━ the truth, which the daemon never sees", _STYLES["truth"]),
+    ("━ spec  ", _STYLES["limit"]),
+    ("━ the truth, unseen by the daemon", _STYLES["truth"]),
 )
 
 
@@ -42,10 +74,12 @@ class Display:
         self._live = Live(console=console, auto_refresh=False) if can_draw else None
         self._points: deque[Point] = deque(maxlen=_ROWS_SHOWN)
         self._view: SensorView | None = None
+        self._excursions = Excursions()
         self._said_at = time.monotonic()
         self._say(
             "A simulated distillation column runs in fast time. A lab measures its impurity\n"
             "every two hours and reports an hour late. The daemon is told only the tags' names.\n"
+            f"The spec allows {LIMIT:g} %, which the column first exceeds after about 40 seconds.\n"
             f"\nStatus page: http://{config.http.listen}/\n"
             f"Broker:      {config.mqtt.address}\n"
             f"Also try:    softsensor status {path}\n"
@@ -61,18 +95,21 @@ class Display:
         if self._live:
             self._live.stop()
         elif self._view:
-            self._say(_score(self._view))
+            self._say(f"{_score(self._view)} {self._excursions}")
 
     def update(self, view: SensorView, points: list[Point]) -> None:
         self._view = view
         self._points += points
+        for point in points:
+            self._excursions.add(point)
+        lines = _now(view), _risk(view), _score(view), str(self._excursions)
         if self._live:
             width, height = self._console.size
-            chart = _chart(list(self._points), max(width - 9, 10), min(max(height - 14, 4), 16))
-            self._live.update(Group(_LEGEND, *chart, "", _now(view), _score(view)), refresh=True)
+            chart = _chart(list(self._points), max(width - 9, 10), min(max(height - 17, 4), 16))
+            self._live.update(Group(_LEGEND, *chart, "", *lines), refresh=True)
         elif time.monotonic() - self._said_at >= _LINE_EVERY:
             self._said_at = time.monotonic()
-            self._say(f"{_now(view)} {_score(view)}")
+            self._say(" ".join(lines))
 
     def _say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
@@ -86,6 +123,13 @@ def _now(view: SensorView) -> str:
         f"Estimate {latest.value:.2f} {view.unit} ({latest.low:.2f} to {latest.high:.2f}), "
         f"{latest.quality}; {view.labs_learned} labs learned."
     )
+
+
+def _risk(view: SensorView) -> str:
+    latest = view.prediction
+    if latest is None or latest.off_spec is None or latest.heading is None:
+        return "The risk is not known yet."
+    return f"Risk of being off spec {latest.off_spec:.0%}; heading for {latest.heading:.2f}."
 
 
 def _score(view: SensorView) -> str:

@@ -18,7 +18,7 @@ from softsensor.config import Config, load
 from softsensor.daemon import control
 from softsensor.daemon.mqtt import Connection
 from softsensor.daemon.stream import Message
-from softsensor.demo.display import Display, Point
+from softsensor.demo.display import LAB_DELAY, LIMIT, Display, Point
 from softsensor.demo.plant import DAY, HOUR, PERIOD, SENSOR, TAGS, Column, Row
 from softsensor.events import FatalError, iso
 
@@ -85,7 +85,7 @@ class _Feed:
     def __init__(self, config: Config) -> None:
         topic = f"{config.mqtt.prefix}/{SENSOR}/prediction"
         self._connection = Connection(config.mqtt, "plant", "demo-plant", [topic], self._hear)
-        self._column = Column(start=(time.time() - _HEAD_START) // HOUR * HOUR)
+        self._column = Column(start=(time.time() - _HEAD_START) // HOUR * HOUR, lab_delay=LAB_DELAY)
         self._awaited: dict[str, tuple[float, float | None]] = {}  # time: truth and last lab
         self._points: list[Point] = []
         self._last_lab: float | None = None
@@ -131,7 +131,7 @@ def _configure(path: Path, url: str, listen: str) -> Config:
         "http": {"listen": listen},
         "state_dir": "state",
         "clock": "data",
-        "sensors": {SENSOR: {"inputs": list(TAGS), "unit": "%"}},
+        "sensors": {SENSOR: {"inputs": list(TAGS), "unit": "%", "spec": {"max": LIMIT}}},
     }
     path.write_text(yaml.safe_dump(document))
     return load(path)

@@ -11,6 +11,7 @@ import urllib.request
 
 import psutil
 
+from softsensor.demo.display import Excursions, Point
 from tests.broker import SOFTSENSOR, has_ended
 from tests.support import wait_for
 
@@ -39,6 +40,7 @@ def test_it_beats_the_last_lab_on_a_busy_machine_and_cleans_up(tmp_path):
         demo.send_signal(signal.SIGTERM)
         said += demo.stdout.read()
         assert demo.wait() == 0
+    assert "Risk of being off spec" in said
     assert children
     assert not any(child.is_running() for child in children)
     assert not list(tmp_path.iterdir())
@@ -69,6 +71,15 @@ def test_on_a_terminal_it_draws_a_chart_until_ctrl_c():
     assert re.search("[⠁-⣿]", shown.decode())
     assert b"Traceback" not in shown
     assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")  # the cursor is back
+
+
+def test_an_excursion_is_caught_only_if_the_estimate_was_there_before_the_lab():
+    excursions = Excursions()
+    caught = [(8, 5)] * 80 + [(5, 5)] * 10 + [(5, 8)] * 10
+    missed = [(5, 5)] * 90 + [(8, 8)] * 10
+    for estimate, lab in caught + missed:
+        excursions.add(Point(estimate, 0, lab))
+    assert str(excursions).endswith("1 of 2, the latest by 1.5 h.")
 
 
 def test_its_daemon_goes_even_if_it_is_killed(tmp_path):

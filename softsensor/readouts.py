@@ -60,6 +60,7 @@ class InputView(Struct):
     gain: float | None  # target units per input unit, at steady state
     delay: float | None  # seconds
     dead_time: float | None = None  # the part of it that is configured, or has been found
+    value: float | None = None  # of one that is computed, such as a formula; a tag has its own
 
 
 class ControlView(Struct):
@@ -104,10 +105,11 @@ class SensorView(Struct):
     control: ControlView | None
     spec_min: float | None = None
     spec_max: float | None = None
+    last_lab_censored: Literal["<", ">"] | None = None  # `last_lab` is a limit, as in "<12"
 
 
 class Trend(Struct):
-    """Past predictions as columns: every recent one, and fewer with age."""
+    """Past predictions as columns: every recent one, and fewer with age. An outage is bad."""
 
     time: list[float]
     value: list[float | None]

@@ -78,6 +78,8 @@ def _facts(config: Config, view: SensorView) -> list[tuple[str, str]]:
             ("Quality", latest.quality),
             *(("", reason) for reason in latest.reasons),
         ]
+    if view.spec_min is not None or view.spec_max is not None:
+        facts.append(("Spec", _spec(config, view)))
     labs = f"{view.labs_learned} learned, {view.labs_held} held"
     if view.labs_without_inputs:
         labs += f", {view.labs_without_inputs} learned without inputs (`backfill` can mend that)"
@@ -95,11 +97,25 @@ def _facts(config: Config, view: SensorView) -> list[tuple[str, str]]:
     return facts
 
 
+def _spec(config: Config, view: SensorView) -> str:
+    limits = {"min": view.spec_min, "max": view.spec_max}
+    text = ", ".join(f"{side} {number(x)}" for side, x in limits.items() if x is not None)
+    latest = view.prediction
+    if latest is None or latest.quality == "bad" or latest.off_spec is None:
+        return text
+    text += f"; {latest.off_spec:.0%} risk of being off it"
+    if latest.heading_by is not None and latest.heading_off_spec is not None:
+        by = when(config, round(latest.heading_by))
+        text += f"; heading for {number(latest.heading)} by {by}"
+        text += f", with a risk of {latest.heading_off_spec:.0%}"
+    return text
+
+
 def _comparison(view: SensorView) -> list[list[str]]:
-    def row(name: str, value: float | None, score: Score) -> list[str]:
+    def row(name: str, value: float | None, score: Score, sign: str | None = None) -> list[str]:
         coverage = "-" if score.coverage is None else f"{score.coverage:.0%}"
         errors = number(score.rmse, digits=3), number(score.bias, digits=3)
-        return [name, number(value), *errors, coverage, str(score.labs)]
+        return [name, (sign or "") + number(value), *errors, coverage, str(score.labs)]
 
     rows = [
         ["", "Value", "RMSE", "Bias", "Coverage", "Labs"],
@@ -108,4 +124,4 @@ def _comparison(view: SensorView) -> list[list[str]]:
     if (change := view.control) and change.approval:
         name = f"Candidate, version {change.candidate_version}"
         rows.append(row(name, change.candidate_value, change.candidate_score))
-    return [*rows, row("The last lab", view.last_lab, view.last_lab_score)]
+    return [*rows, row("The last lab", view.last_lab, view.last_lab_score, view.last_lab_censored)]

@@ -7,14 +7,14 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Protocol, get_args
+from typing import TYPE_CHECKING, Annotated, Protocol, get_args
 
 import msgspec
 from aiohttp import web
 
 from softsensor.events import EventKind, FatalError
 from softsensor.views import metrics, page
-from softsensor.views.detail import Detail, current
+from softsensor.views.detail import Detail, UnreadableLab, current
 
 if TYPE_CHECKING:
     from softsensor.config import Config
@@ -30,6 +30,7 @@ MAX_CONNECTIONS = 100  # each takes one of the 1,024 file descriptors that a ser
 IDLE = 75.0  # seconds after which a silent connection is closed; longer than between two scrapes
 MAX_LABS = 1000  # in one answer; `softsensor lab export` has them all
 MAX_EVENTS = 100
+MAX_UNREADABLE = 10
 # Labs have their own table.
 EVENT_KINDS = [kind for kind in get_args(EventKind) if kind not in ("lab", "import")]
 
@@ -139,19 +140,32 @@ def application(source: Source) -> web.Application:
     return app
 
 
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+
+
 class _Query(msgspec.Struct):
     name: str
-    span: float | None = None  # seconds of trend
+    span: _Seconds | None = None  # of trend
+    # The period whose move is explained; by default from the last lab until now.
+    since: _Seconds | None = None
+    until: _Seconds | None = None
+
+    def __post_init__(self) -> None:
+        if self.until is not None and (self.since is None or self.since > self.until):
+            raise ValueError("`until` needs a `since` that is no later")
 
 
 def _detail(source: Source, query: _Query) -> Detail:
     view = current(source.engine.view(query.name))
+    trend = page.until_now(source.engine.trend(query.name), view)
+    unreadable = source.store.unreadable(MAX_UNREADABLE)
     return Detail(
         view=view,
-        trend=page.recent(source.engine.trend(query.name), view, query.span),
+        trend=page.recent(trend, view, query.span),
         labs=source.store.labs(query.name, limit=MAX_LABS),
         events=source.store.events(query.name, limit=MAX_EVENTS, kinds=EVENT_KINDS),
-        movement=source.engine.movement(query.name),
+        movement=source.engine.movement(query.name, query.since, query.until),
+        unreadable=[UnreadableLab(time, topic, reason) for time, topic, _, reason in unreadable],
     )
 
 

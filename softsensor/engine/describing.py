@@ -20,6 +20,8 @@ from softsensor.readouts import ControlView, InputView, Latest, Movement, Sensor
 from softsensor.store.logbook import Logbook
 from softsensor.verdicts import FINAL, Verdict
 
+_UNDO: dict[str | None, Any] = {"log": np.exp, "sqrt": np.square, "inverse": np.reciprocal}
+
 
 @dataclass(frozen=True)
 class Describer:
@@ -77,6 +79,7 @@ class Describer:
             control=self._control(last["candidate"]),
             spec_min=_known(spec.min) if spec else None,
             spec_max=_known(spec.max) if spec else None,
+            last_lab_censored=newest.lab.censored if newest else None,
         )
 
     def _latest(self) -> Latest | None:
@@ -95,10 +98,15 @@ class Describer:
     def _inputs(self) -> list[InputView]:
         summary, columns = self._estimator.model.summary, self._columns
         gains, delays = summary.gain * self._recorder.slopes(), summary.delay + columns.delays
+        values = self._recorder.past(np.array([math.inf])).values[0, columns.picks]
         views: dict[str, InputView] = {}
         for index, name in enumerate(columns.names):
             view = views.setdefault(name, InputView(name, 0.0, None, None))
             view.importance += float(summary.importance[index])
+            if name not in columns.tags:
+                setting = self._config.settings.get(name)
+                undo = _UNDO.get(setting.transform if setting else None, float)
+                view.value = _known(undo(values[index]))
             if self._estimator.version and name != self._config.grade:
                 view.gain, view.delay = _known(gains[index]), _known(delays[index])
                 view.dead_time = float(summary.dead_time[index] + columns.delays[index]) or None
@@ -119,9 +127,13 @@ class Describer:
 
     def trend(self) -> Trend:
         time, _, _, notes = self._recorder.past()
-        time, notes = (each[~np.isnan(notes["status"])] for each in (time, notes))
+        # Between two predictions, a row for which none was made is an outage.
+        made = ~np.isnan(notes["status"])
+        between = np.logical_or.accumulate(made) & np.logical_or.accumulate(made[::-1])[::-1]
+        time, notes = time[between], notes[between]
+        status = np.nan_to_num(notes["status"], nan=QUALITIES.index("bad")).astype(int)
         value, low, high = ([*map(_known, notes[n].tolist())] for n in ("value", "low", "high"))
-        return Trend(time.tolist(), value, low, high, notes["status"].astype(int).tolist())
+        return Trend(time.tolist(), value, low, high, status.tolist())
 
     def movement(self, since: float | None = None, until: float | None = None) -> Movement | None:
         """By default from the last lab's sample time until now. None without both estimates."""

@@ -1,10 +1,20 @@
 """All that is shown of one sensor, on the status page and in the report alike."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from softsensor.events import Event, LabRecord
 from softsensor.readouts import Movement, SensorView, Trend
+
+
+class UnreadableLab(Struct):
+    """A message on a lab topic that could not be decoded, so its sensor is not known."""
+
+    time: float
+    topic: str
+    reason: str
 
 
 class Detail(Struct):
@@ -13,6 +23,7 @@ class Detail(Struct):
     labs: list[LabRecord]
     events: list[Event]
     movement: Movement | None
+    unreadable: Sequence[UnreadableLab] = ()
 
 
 def current(view: SensorView) -> SensorView:

@@ -2,12 +2,14 @@
 
 from bisect import bisect_left
 from importlib.util import find_spec
+from operator import add
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from softsensor.config import Config
+from softsensor.events import QUALITIES
 from softsensor.readouts import SensorView, Trend
 from softsensor.views.process import ProcessStats
 from softsensor.words import abridged
@@ -55,6 +57,16 @@ class Daemon(Struct):
 def brief(view: SensorView) -> SensorView:
     """The view without its lists, which the table of all sensors does not show."""
     return replace(view, tags=[], inputs=[], weights={}, verdicts={})
+
+
+def until_now(trend: Trend, view: SensorView) -> Trend:
+    """History ends at the last reading, so an outage that still goes on is added."""
+    bad = view.prediction and view.prediction.quality == "bad"
+    if not (bad and trend.time and view.now and view.now > trend.time[-1]):
+        return trend
+    nothing, status = [None, None], [QUALITIES.index("bad")] * 2
+    outage = [trend.time[-1], view.now], nothing, nothing, nothing, status
+    return Trend(*map(add, astuple(trend), outage))
 
 
 def recent(trend: Trend, view: SensorView, span: float | None) -> Trend:

@@ -126,6 +126,7 @@ class Source:
     def __init__(self):
         self.engine = self.store = self
         self.stats = connected()
+        self.messages = []
         self.show()
 
     def show(self, *details, timezone="UTC"):
@@ -138,8 +139,14 @@ class Source:
     def trend(self, name):
         return self.details[name].trend
 
-    def movement(self, name):
-        return self.details[name].movement
+    def movement(self, name, since, until):
+        if since is None:
+            return self.details[name].movement
+        move = wave(until or NOW) - wave(since)
+        return readouts.Movement(since, move, {"TI101": move}, 0.0, until)
+
+    def unreadable(self, limit):
+        return self.messages[-limit:]
 
     def labs(self, name, limit):
         return self.details[name].labs[-limit:]

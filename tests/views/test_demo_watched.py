@@ -93,7 +93,7 @@ def test_every_panel_and_the_status_page_get_data_from_the_demo(page, tmp_path):
 
         page.goto(f"http://{daemon}")
         expect(page.locator("h1")).to_have_text(SENSOR)
-        expect(page.locator(".legendtext")).to_contain_text(["Estimate", "90% interval", "Lab"])
+        expect(page.locator(".legendtext")).to_contain_text(["Estimate", "Lab", "Spec max 7"])
         expect(page.locator(".figure").last).to_contain_text("% less")
         expect(page.locator(".card", has_text="What drives it").locator(".meter")).to_have_count(
             len(TAGS)

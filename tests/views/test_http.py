@@ -71,6 +71,10 @@ def test_the_trend_is_cut_to_the_span(source, address, query, hours):
     [
         ("/api/sensor", 400),
         ("/api/sensor?name=butane&span=soon", 400),
+        ("/api/sensor?name=butane&since=nan", 400),
+        ("/api/sensor?name=butane&since=1&until=inf", 400),
+        ("/api/sensor?name=butane&since=2&until=1", 400),
+        ("/api/sensor?name=butane&until=1", 400),
         ("/api/sensor?name=%3Cb%3E", 404),
         ("/assets/..%2Fpage.py", 404),
     ],

@@ -1,11 +1,17 @@
 """The status page in Chromium."""
 
+import re
+from functools import partial
 from urllib.parse import urlencode
 
+import numpy as np
+import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from softsensor.events import Event
-from softsensor.readouts import InputView, Movement, TagView
+from softsensor.events import Event, Lab
+from softsensor.readouts import InputView, Movement, Score, TagView
+from tests.driving import Driver
 from tests.support import free_port
 from tests.views.samples import (
     HOSTILE,
@@ -146,6 +152,13 @@ def test_a_silent_daemon_is_not_taken_for_a_live_one(page, source):
         poll_now(page)
         expect(page.locator("#banners")).to_be_empty()
         expect(estimate).to_have_css("text-decoration-line", "none")
+    poll_now(page)
+    expect(page.locator("#banners")).to_contain_text("The daemon does not answer")
+    source.show(detail(newborn()))
+    with serving(source, port):
+        poll_now(page)
+        expect(page.locator("main")).to_contain_text("There is no sensor named butane.")
+        assert page.locator("#banners").inner_text() == ""
 
 
 def test_a_new_sensor_and_an_unknown_one_say_so(page, source, address):
@@ -192,3 +205,130 @@ def test_a_lab_file_that_cannot_be_read_is_named(page, source, address):
     source.stats.folder_faults["lims"] = [f"{HOSTILE}.csv has no row of headings"]
     visit(page, address)
     expect(page.locator("#banners")).to_contain_text(f"{HOSTILE}.csv has no row")
+
+
+def at_risk(**changes):
+    outlook = {"off_spec": 0.2, "heading": 0.56, "heading_off_spec": 0.9, "heading_by": NOW + 1800}
+    return trained(spec_max=0.45, prediction=latest(**outlook), **changes)
+
+
+def test_the_spec_the_risk_and_the_heading_are_shown(page, source, address):
+    view = at_risk(last_lab=12, last_lab_censored="<", worse_than_last_lab=True)
+    labs = [record(NOW - 14 * HOUR, 0.51), record(NOW - 3 * HOUR, 12, censored="<")]
+    source.show(detail(view, labs=labs), detail(newborn()))
+    page.goto(address)
+    listed = page.locator("tbody tr").last.locator("td")
+    expect(listed).to_contain_text(["20%", "0.560 by 12:30, risk 90%", "<12.000", "more, lately"])
+    page.get_by_role("link", name="butane").click()
+    expect(page.locator(".figure")).to_contain_text(["20%", "<12.000", "more, lately"])
+    expect(page.locator(".tiles")).to_contain_text("Heading for 0.560 by 12:30, risk 90%")
+    expect(page.locator(".reasons li")).to_have_text(["FI102: frozen", "1 lab held"])
+    assert {y for _, y in traces(page)["Spec max 0.45"]} == {0.45}
+    below, above = rows(page, "Labs")
+    assert below.endswith("learned")
+    assert above.endswith("off spec The estimate said so 60 min earlier.")
+
+
+def test_focus_stays_on_a_sensor_while_the_list_changes(page, source, address):
+    source.show(detail(trained()), detail(under_approval()))
+    page.goto(address)
+    link = page.get_by_role("link", name="propane").element_handle()
+    link.focus()
+    source.show(detail(trained()), detail(under_approval(prediction=latest(quality="bad"))))
+    poll_now(page)
+    expect(page.locator("tbody tr").first).to_contain_text("propane")
+    assert link.evaluate("link => link === document.activeElement")
+
+
+def test_a_period_is_explained_after_a_drag_or_by_the_keyboard(page, source, address):
+    source.show(detail(trained()))
+    visit(page, address)
+    traces(page)
+    page.locator(".chart").focus()
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator(".hovertext")).to_contain_text("2026-01-01 11:50:00")
+    page.get_by_role("slider", name="To").press("ArrowLeft")
+    moved = page.locator(".card", has_text="What moved it")
+    expect(moved).to_contain_text("2025-12-30 12:00 to 2026-01-01 11:50")
+    assert rows(page, "What moved it")[-1] == "Total −0.034"
+    page.get_by_role("button", name="Paused").press("Enter")
+    expect(moved).to_contain_text("since the last lab")
+    box = page.locator(".nsewdrag").first.bounding_box()
+    page.mouse.move(box["x"] + 0.26 * box["width"], box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.51 * box["width"], box["y"] + 100, steps=3)
+    page.mouse.up()
+    expect(moved).to_contain_text(re.compile("2025-12-31 00:.0 to 2025-12-31 12:.0"))
+
+
+def test_a_phone_shows_everything_and_scrolls_over_the_chart(browser, source, address):
+    reasons = tuple(f"TI10{n} is stale" for n in range(7))
+    precise = latest(value=0.82878, quality="uncertain", reasons=reasons)
+    view = trained(prediction=precise, score=Score(50, 0.0002, 0.0, 0.9))
+    source.show(detail(view), detail(at_risk(name="propane")))
+    hidden = """() => [...document.querySelectorAll("td, .figure, .reasons")].filter(
+        (e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1
+            || e.scrollHeight > e.clientHeight + 9).map((e) => e.innerText)"""
+    with browser.new_context(viewport={"width": 390, "height": 1000}, has_touch=True) as phone:
+        page = phone.new_page()
+        page.goto(address)
+        expect(page.locator("tbody tr")).to_have_count(2)
+        assert page.evaluate(hidden) == []
+        page.get_by_role("link", name="butane").tap()
+        traces(page)
+        assert page.evaluate(hidden) == []
+        y = page.locator(".chart").bounding_box()["y"] + 150
+        touch = partial(phone.new_cdp_session(page).send, "Input.dispatchTouchEvent")
+        for step, kind in enumerate(["touchStart", *["touchMove"] * 4]):
+            touch({"type": kind, "touchPoints": [{"x": 200, "y": y - 40 * step}]})
+        page.wait_for_function("() => scrollY > 0")
+
+
+def test_labs_are_listed_as_they_came_readable_or_not(page, source, address):
+    shown = detail(trained())
+    late = replace(record(NOW - 500 * HOUR, 0.777), received_at=NOW - 60)
+    shown.labs[:] = [late, *(record(NOW - age * HOUR, 0.4) for age in range(80, 2, -1))]
+    source.show(shown)
+    source.messages.append((NOW, "plant/labs/a", b"{", HOSTILE))
+    visit(page, address)
+    unreadable, old, *_ = rows(page, "Labs")
+    assert unreadable.endswith(f"A message on plant/labs/a at 2026-01-01 12:00: {HOSTILE}")
+    assert "0.777" in old
+
+
+def test_the_trend_runs_on_through_the_autumn_clock_change(page, source, address):
+    change = 1_761_440_400  # 2025-10-26 01:00 UTC
+    shown = detail(trained(), labs=[])
+    shown.trend.time[:] = [time - NOW + change + 2 * HOUR for time in shown.trend.time]
+    source.show(shown, timezone="Europe/Berlin")
+    visit(page, address)
+    places = [x for x, _ in traces(page)["Estimate"]]
+    assert places == sorted(set(places))
+    assert places[-1] == "2025-10-26 04:00:00.000"
+    expect(page.locator(".xtitle")).to_contain_text("The clocks changed")
+
+
+def test_an_outage_is_marked_and_a_formula_has_its_value(page, source, address):
+    driver = Driver({"ratio": {"formula": "a / b", "transform": "log"}}, name="butane")
+    time = NOW + 60 * np.r_[0:200, 230:300]
+    driver.feed(time[:5], [[6, 2]] * 5, [Lab("butane", NOW + 60, 1.0, NOW + 120)])
+    driver.feed(time[5:], np.c_[6 + np.sin(time[5:] - time[-1]), 2 + 0 * time[5:]])
+    view = replace(driver.view, now=NOW + 359 * 60)  # and the feed has stopped again
+    source.show(detail(view, trend=driver.engine.trend("butane"), labs=[]))
+    visit(page, address)
+    marked = [x[11:16] for x, y in traces(page)["Bad"] if y == 1]
+    assert marked[-3:] == ["15:50", "16:59", "17:59"]
+    assert "15:19" < marked[-4] < "15:30"
+    assert any(row.startswith("ratio 3.000") for row in rows(page, "What drives it"))
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_faint_text_has_the_contrast_that_wcag_asks_for(page, address, scheme):
+    def luminance(name):
+        rgb = np.array([*bytes.fromhex(page.evaluate("name => colour(name)", name)[1:])]) / 255
+        return ((rgb + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722] + 0.05
+
+    page.emulate_media(color_scheme=scheme)
+    page.goto(address)
+    darker, lighter = sorted(map(luminance, ["faint", "card"]))
+    assert lighter / darker >= 4.5

@@ -49,6 +49,8 @@ function draw(node, traces, layout) {
       itemclick: false,
       itemdoubleclick: false,
     },
+    // A finger on a chart scrolls the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     hovermode: "closest",
     hoverlabel: {
       bgcolor: colour("card"),
@@ -57,7 +59,36 @@ function draw(node, traces, layout) {
     },
   };
   const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "reset" };
+  if (!node.onkeydown) readByKeys(node);
   return Plotly.react(node, traces, { ...common, ...layout }, config);
+}
+
+/** Left and right step through the points of a series, and up and down change the series. */
+function readByKeys(node) {
+  let [series, point] = [0, Infinity];
+  const within = (index, { length }) => Math.min(Math.max(index, 0), length - 1);
+  const moves = {
+    ArrowLeft: [0, -1],
+    ArrowRight: [0, 1],
+    PageUp: [0, -20],
+    PageDown: [0, 20],
+    Home: [0, -Number.MAX_VALUE],
+    End: [0, Number.MAX_VALUE],
+    ArrowUp: [-1, 0],
+    ArrowDown: [1, 0],
+  };
+  Object.assign(node, { tabIndex: 0, role: "group", ariaLabel: "Chart. Arrow keys read its points." });
+  node.onblur = () => Plotly.Fx.unhover(node);
+  node.onkeydown = (event) => {
+    const readable = node.data.filter((trace) => trace.hoverinfo !== "skip");
+    if (!moves[event.key] || event.altKey || !readable.length) return;
+    event.preventDefault();
+    const [across, along] = moves[event.key];
+    const trace = readable[(series = within(series + across, readable))];
+    const points = [...trace.y.keys()].filter((i) => trace.y[i] != null);
+    point = within(within(point, points) + along, points);
+    Plotly.Fx.hover(node, [{ curveNumber: node.data.indexOf(trace), pointNumber: points[point] }]);
+  };
 }
 
 const line = (name, x, y, style, more) => ({ name, x, y, mode: "lines", line: style, ...more });
@@ -88,13 +119,13 @@ function areas(name, outlines, tint, more) {
 }
 
 /** The trend, with a break wherever the next prediction is far later than its neighbours. */
-function withBreaks(trend, view) {
+function withBreaks(trend, view, place) {
   const { time } = trend;
   const gap = (i) => time[i] - time[i - 1] || 0;
   const rows = [];
   time.forEach((at, i) => {
     const usual = Math.max(gap(i - 2), gap(i - 1), gap(i + 1), gap(i + 2));
-    if (gap(i) > Math.max(20 * usual, view.lab_interval ?? 0))
+    if (trend.value[i - 1] != null && gap(i) > Math.max(20 * usual, view.lab_interval ?? 0))
       rows.push({ x: rows.at(-1).x, value: null });
     const [value, low, high, status] = [
       trend.value[i],
@@ -102,7 +133,7 @@ function withBreaks(trend, view) {
       trend.high[i],
       trend.status[i],
     ];
-    rows.push({ x: clock.exact(at), value, low, high, status });
+    rows.push({ x: place(at), local: clock.seconds(at), value, low, high, status });
   });
   return rows;
 }
@@ -127,7 +158,7 @@ function estimateTraces(rows) {
         [to, 0],
       ];
     });
-  const hovertemplate = "%{x}<br>estimate %{y:.5~g}<extra></extra>";
+  const hovertemplate = "%{text}<br>estimate %{y:.5~g}<extra></extra>";
   const only = (wanted) => rows.map((row, i) => (usable(i) === wanted ? row.value : null));
   return [
     areas("90% interval", band, "band", { legendrank: 2 }),
@@ -136,7 +167,7 @@ function estimateTraces(rows) {
       x,
       only(true),
       { color: colour("estimate"), width: rows.length > 3000 ? 0.8 : 1.6 },
-      { hovertemplate, legendrank: 1 },
+      { hovertemplate, text: rows.map((row) => row.local), legendrank: 1 },
     ),
     line(
       "Bad estimate",
@@ -151,9 +182,9 @@ function estimateTraces(rows) {
 }
 
 /** Labs stand at their sample times, and a composite spans its window. */
-function labTraces(records, [floor, ceiling]) {
+function labTraces(records, [floor, ceiling], place) {
   const size = records.length > 400 ? 3.5 : records.length > 80 ? 5 : 8;
-  const points = (name, chosen, marker, place = (value) => value) => {
+  const points = (name, chosen, marker, height = (value) => value) => {
     const text = chosen.map(({ lab, verdict, reason }) => {
       const lines = [
         `lab ${lab.censored ?? ""}${lab.value}`,
@@ -163,8 +194,8 @@ function labTraces(records, [floor, ceiling]) {
       ];
       return lines.filter(Boolean).map(literal).join("<br>");
     });
-    const x = chosen.map(({ lab }) => clock.exact(lab.sampled_at));
-    const y = chosen.map(({ lab }) => place(lab.value));
+    const x = chosen.map(({ lab }) => place(lab.sampled_at));
+    const y = chosen.map(({ lab }) => height(lab.value));
     return dots(name, x, y, marker, { text, hoverinfo: "text", cliponaxis: true });
   };
   const learned = records.filter((record) => record.verdict === "learned");
@@ -187,11 +218,7 @@ function labTraces(records, [floor, ceiling]) {
   return [
     line(
       "Composite window",
-      composites.flatMap(({ lab }) => [
-        clock.exact(lab.sampled_from),
-        clock.exact(lab.sampled_at),
-        null,
-      ]),
+      composites.flatMap(({ lab }) => [place(lab.sampled_from), place(lab.sampled_at), null]),
       composites.flatMap(({ lab }) => [lab.value, lab.value, null]),
       { color: colour("lab"), width: 2 },
       { hoverinfo: "skip" },
@@ -231,29 +258,49 @@ function padded([low, high], share) {
   return [low - margin, high + margin];
 }
 
+/** The limits of the spec that are set, as ["min" or "max", value]. */
+const limitsOf = (view) =>
+  Object.entries({ min: view.spec_min, max: view.spec_max }).filter(([, limit]) => limit != null);
+
 function drawTrend(node, { view, trend, labs }) {
-  const rows = withBreaks(trend, view);
   const [from, to] = [trend.time[0], trend.time.at(-1)];
+  const { place } = clock.steady(to);
+  const rows = withBreaks(trend, view, place);
   const shown = labs.filter(({ lab, verdict }) => {
     const stands = lab.value != null && verdict !== "superseded" && verdict !== "withdrawn";
     return stands && lab.sampled_at >= from && lab.sampled_at <= to;
   });
   // A wild lab or a young model's wide interval must not flatten the rest, so neither sets the scale.
   const trusted = rows.filter((row) => row.status === 0);
-  const seen = extent([
+  const data = extent([
     ...rows.map((row) => (row.status < 2 || !trusted.length ? row.value : null)),
     ...(trusted.length ? trusted : rows).flatMap((row) => [row.low, row.high]),
     ...shown.map(({ lab, verdict }) => (verdict === "learned" ? lab.value : null)),
   ]);
-  const traces = [...estimateTraces(rows), ...labTraces(shown, padded(seen, 0.03))];
+  // Nor does a limit that is far away.
+  const [lowest, highest] = padded(data, 3);
+  const near = limitsOf(view).filter(([, limit]) => limit >= lowest && limit <= highest);
+  const seen = extent([...data, ...near.map(([, limit]) => limit)]);
+  const limits = limitsOf(view).map(([side, limit]) =>
+    line(
+      `Spec ${side} ${limit}`,
+      [from, to].map(place),
+      [limit, limit],
+      { color: colour("bad-mark"), width: 1.2, dash: "dash" },
+      { hoverinfo: "skip", legendrank: 1500 },
+    ),
+  );
+  const traces = [...estimateTraces(rows), ...limits, ...labTraces(shown, padded(seen, 0.03), place)];
+  const clocksChanged = rows.some((row) => row.local && !row.x.startsWith(row.local.slice(0, 13)));
   return draw(
     node,
     traces.filter((trace) => trace.y.some((y) => y != null)),
     {
       xaxis: timeAxis({
+        title: { text: clocksChanged ? "The clocks changed; this axis keeps the newest time." : "" },
         anchor: "free",
         position: 0,
-        range: from < to ? padded([from, to], 0.005).map(clock.exact) : undefined,
+        range: from < to ? padded([from, to], 0.005).map(place) : undefined,
       }),
       yaxis: axis(view.unit, {
         domain: [0.045, 1],

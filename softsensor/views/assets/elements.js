@@ -18,10 +18,27 @@ function fill(node, ...children) {
   return node;
 }
 
-/** Like `fill`, but leaves the node alone if nothing changed, so that a selection survives. */
+/** Like `fill`, but keeps what is already there, so that focus, a click or a selection survives. */
 function refill(node, ...children) {
-  const fresh = fill(node.cloneNode(), children);
-  if (!fresh.isEqualNode(node)) fill(node, [...fresh.childNodes]);
+  const focused = document.activeElement;
+  patch(node, fill(node.cloneNode(), children));
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // its row moved
+}
+
+/** Gives `node` the content of `fresh`. A child stays if its tag and attributes do. */
+function patch(node, fresh) {
+  if (node.isEqualNode(fresh)) return node;
+  const shell = (child) => child.cloneNode().outerHTML ?? `text ${child.data}`;
+  const spare = Map.groupBy(node.childNodes, shell);
+  const children = [...fresh.childNodes].map((child) => {
+    const old = spare.get(shell(child))?.shift();
+    return old ? patch(old, child) : child;
+  });
+  [...spare.values()].flat().forEach((child) => child.remove());
+  children.forEach((child, i) => {
+    if (node.childNodes[i] !== child) node.insertBefore(child, node.childNodes[i] ?? null);
+  });
+  return node;
 }
 
 const link = (href, ...children) => Object.assign(el("a", children), { href });
@@ -36,19 +53,21 @@ function tile(label, value, ...remarks) {
   return el("div.tile", el("h2", label), el("p.figure", value), lines);
 }
 
-/** Columns are [heading, cell of a row, class]. */
+/** Columns are [heading, cell of a row, class]. A row with a `name` is known by it to `refill`. */
 function table(columns, rows, empty) {
   if (!rows.length) return el("p.empty", empty);
   const cell = (tag, kind, content) => el(kind ? `${tag}.${kind}` : tag, content);
+  const marked = (node, data) => (Object.assign(node.dataset, data), node);
   const head = el(
     "tr",
     columns.map(([heading, , kind]) => cell("th", kind, heading)),
   );
-  const line = (row) =>
-    el(
-      "tr",
-      columns.map(([, read, kind]) => cell("td", kind, read(row))),
+  const line = (row) => {
+    const cells = columns.map(([heading, read, kind]) =>
+      marked(cell("td", kind, read(row)), { heading }),
     );
+    return marked(el("tr", cells), { name: row.name ?? "" });
+  };
   return el("table", el("thead", head), el("tbody", rows.map(line)));
 }
 
@@ -122,4 +141,13 @@ const clock = {
     time == null || Math.abs(time) > 8e12 ? NONE : clock.format.format(time * 1000),
   minutes: (time) => clock.seconds(time).slice(0, 16),
   exact: (time) => clock.seconds(time) + (time % 1).toFixed(6).slice(1, 5),
+  /** Places on a time axis, and back. It keeps the zone's offset at `at`, so it never doubles back. */
+  steady(at) {
+    const read = (text) => Date.parse(`${text.replace(" ", "T")}Z`) / 1000;
+    const offset = read(clock.seconds(at)) - Math.floor(at);
+    return {
+      place: (time) => new Date((time + offset) * 1000).toISOString().slice(0, 23).replace("T", " "),
+      time: (place) => read(place) - offset,
+    };
+  },
 };

@@ -23,9 +23,34 @@ function flags(view) {
   ];
 }
 
+/** Faults that the checks have found, though the estimate is still good. */
+function minorFaults(view) {
+  const faulty = view.tags.filter((tag) => tag.health !== "ok");
+  return [
+    ...faulty.map((tag) => `${tag.name}: ${tag.health.replaceAll("_", " ")}`),
+    view.verdicts.held > 0 && `${count(view.verdicts.held, "lab")} held`,
+    view.labs_refused > (view.verdicts.held ?? 0) &&
+      `${view.labs_refused} of the newest labs not learned`,
+  ].filter(Boolean);
+}
+
+function specTile(view) {
+  const limits = limitsOf(view).map(([side, limit]) => `${side} ${minus(`${limit}`)}`);
+  if (!limits.length) return null;
+  const node = tile(
+    "Risk of being off spec",
+    risk(usable(view)?.off_spec),
+    withUnit(`Spec: ${limits.join(", ")}`, view),
+    heading(view) && el("span.live", "Heading for ", heading(view)),
+  );
+  node.classList.add("live");
+  return node;
+}
+
 function tiles(view) {
   const [value, quality, { score }] = [scaleOf(view), qualityOf(view), view];
-  const reasons = reasonsOf(view).map((reason) => el("li", reason));
+  const faults = reasonsOf(view).length ? reasonsOf(view) : minorFaults(view);
+  const reasons = faults.map((reason) => el("li", reason));
   const estimate = tile(
     "Estimate",
     withUnit(value(usable(view)?.value), view),
@@ -38,9 +63,10 @@ function tiles(view) {
   return [
     estimate,
     trust,
+    specTile(view),
     tile(
       "Last lab",
-      withUnit(value(view.last_lab), view),
+      withUnit(lastLab(view), view),
       labAge(view) != null && [
         `Sampled ${duration(labAge(view))} ago `,
         view.labs_overdue && badge("uncertain", "overdue"),
@@ -48,8 +74,9 @@ function tiles(view) {
       `${count(view.labs_learned, "lab")} learned${view.labs_held ? `, ${view.labs_held} not` : ""}`,
     ),
     tile(
-      "Error against using the last lab",
-      skill(view) ?? NONE,
+      "Error against the last lab",
+      recentSkill(view),
+      view.worse_than_last_lab && skill(view) && `Over a longer time: ${skill(view)}`,
       score.rmse == null
         ? "No lab has been scored yet."
         : `RMSE ${number(score.rmse, 2)} against ${number(view.last_lab_score.rmse, 2)}, on ${count(score.labs, "lab")}`,
@@ -60,8 +87,9 @@ function tiles(view) {
 }
 
 function movementTable({ view, movement }) {
-  if (!movement || !usable(view))
-    return el("p.empty", "This needs an estimate now, and one at a lab's sample time.");
+  if (!movement || (movement.until == null && !usable(view)))
+    return el("p.empty", "This needs an estimate at both ends of the period.");
+  const until = movement.until == null ? "now" : clock.minutes(movement.until);
   const value = scaleOf(view);
   const inputs = Object.entries(movement.inputs).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
   const rest = inputs.splice(inputs.length > 6 ? 5 : 6);
@@ -76,7 +104,7 @@ function movementTable({ view, movement }) {
   ].filter(Boolean);
   const reach = 2 * Math.max(...parts.map(([, part]) => Math.abs(part))) || 1;
   const columns = [
-    [`Since ${clock.minutes(movement.since)}`, ([name]) => name, "name"],
+    [`${clock.minutes(movement.since)} to ${until}`, ([name]) => name, "name"],
     ["", ([, part, kind]) => el("div.centred", bar(0.5, 0.5 + part / reach, kind)), "wide"],
     ["Change", ([, part]) => signed(value(part)), "number"],
   ];
@@ -112,46 +140,101 @@ function approvalCard(view) {
   );
 }
 
-/** The chart and its choice of span. It stands still while the reader has zoomed in. */
+/** The labs in the order that they came, with the messages that could not be read as one. */
+function arrivals({ labs, unreadable }) {
+  const messages = unreadable.map(({ time, topic, reason }) => ({
+    lab: {},
+    received_at: time,
+    verdict: "unreadable",
+    reason: `A message on ${topic} at ${clock.minutes(time)}: ${reason}`,
+  }));
+  const came = (record) => record.received_at ?? record.lab.reported_at;
+  return [...labs, ...messages].sort((a, b) => came(a) - came(b)).slice(-LABS_LISTED);
+}
+
+/** Two sliders that choose a period from a list of times, for a keyboard or a finger. */
+function periodSliders(onChoice) {
+  let times = [];
+  const sliders = [0, 1].map(() => Object.assign(el("input"), { type: "range" }));
+  const chosen = () => extent(sliders.map((slider) => times[slider.value]));
+  sliders.forEach((slider) => (slider.onchange = () => onChoice(chosen())));
+  return {
+    nodes: ["From", "To"].map((label, end) => el("label", label, sliders[end])),
+    show(all, ends = [all[0], all.at(-1)]) {
+      times = all;
+      sliders.forEach((slider, end) => {
+        slider.max = times.length - 1;
+        slider.value = times.indexOf(ends[end]);
+        slider.ariaValueText = clock.seconds(ends[end]);
+      });
+    },
+  };
+}
+
+/** The chart, its span, and the period to explain. It stands still while one is chosen. */
 function liveChart(onChoice) {
   const chart = el("div.chart.tall");
   const empty = el("p.empty", "Nothing has been estimated in this span.");
-  const paused = Object.assign(badge("uncertain", "Paused. Double-click the chart to go on."), {
-    hidden: true,
-  });
+  const resume = Object.assign(el("button.uncertain", "Paused. Go on"), { hidden: true });
   let span = SPANS[0][1];
+  let period; // [since, until], while paused
+  let times = []; // of the estimates drawn that are not bad
+  let timeline;
+
+  function choose(ends) {
+    period = ends;
+    resume.hidden = !period;
+    sliders.show(times, period);
+    onChoice();
+  }
+  /** The first and last estimates in view; or the last before, if there is none. */
+  function inView() {
+    const [from, to] = chart.layout.xaxis.range.map(timeline.time);
+    const until = times.findLast((time) => time <= to + 0.001) ?? times[0];
+    return [Math.min(times.find((time) => time >= from - 0.001) ?? until, until), until];
+  }
+  const sliders = periodSliders(([from, to]) => {
+    if (from < to) Plotly.relayout(chart, { "xaxis.range": [from, to].map(timeline.place) });
+    choose([from, to]);
+  });
+  resume.onclick = () => {
+    chart.focus();
+    choose();
+  };
   const buttons = SPANS.map(([label, seconds]) => {
     const button = Object.assign(el("button", label), { ariaPressed: seconds === span });
     button.onclick = () => {
       span = seconds;
-      paused.hidden = true;
       buttons.forEach((other) => (other.ariaPressed = other === button));
-      onChoice();
+      choose();
     };
     return button;
   });
   const title = el("h2", "Estimate, and labs at their sample times");
+  const hint = note("To explain a move, drag over a period or set its ends:");
+  const picker = el("div.period", hint, sliders.nodes, resume);
   return {
-    node: el(
-      "section.card",
-      el("div.heading", title, paused, el("div.choice", buttons)),
-      chart,
-      empty,
-    ),
-    query: () => (span ? { span } : {}),
+    node: el("section.card", el("div.heading", title, el("div.choice", buttons)), chart, picker, empty),
+    paused: () => Boolean(period),
+    query: () => ({ ...(span && { span }), ...(period && { since: period[0], until: period[1] }) }),
     async update(detail) {
-      if (!paused.hidden) return;
-      empty.hidden = detail.trend.value.some((value) => value != null);
+      if (period) return;
+      const { time, value, status } = detail.trend;
+      times = time.filter((_, i) => value[i] != null && status[i] < 2);
+      empty.hidden = value.some((each) => each != null);
       chart.hidden = !empty.hidden;
+      picker.hidden = !times.length;
       if (chart.hidden) return;
+      timeline = clock.steady(time.at(-1));
+      sliders.show(times);
       const first = !chart.on;
       await drawTrend(chart, detail);
       if (!first) return;
       // A drag reports the ends of a range one by one, as in "xaxis.range[0]".
       chart.on("plotly_relayout", (change) => {
-        if (Object.keys(change).some((key) => /range\[/.test(key))) paused.hidden = false;
+        if (times.length && Object.keys(change).some((key) => /range\[/.test(key))) choose(inView());
       });
-      chart.on("plotly_doubleclick", () => (paused.hidden = true));
+      chart.on("plotly_doubleclick", () => choose());
     },
   };
 }
@@ -168,9 +251,12 @@ function sensorPage(name, refresh) {
   const marks = slot("div.flags", ({ view }) => flags(view));
   const inputs = slot("div.scroll", ({ view }) => inputsTable(view, true));
   const gains = slot("p.note", ({ view }) => inputsNote(view));
-  const moved = slot("div.scroll", movementTable);
-  const labs = slot("div.scroll", ({ view, labs }) =>
-    labsTable(view, labs.slice(-LABS_LISTED), "No lab has arrived yet."),
+  const moved = slot("section.card", (detail) => [
+    el("h2", `What moved it ${chart.paused() ? "in the chosen period" : "since the last lab"}`),
+    el("div.scroll", movementTable(detail)),
+  ]);
+  const labs = slot("div.scroll", (detail) =>
+    labsTable(detail.view, arrivals(detail), "No lab has arrived yet."),
   );
   const events = slot("div.scroll", ({ events }) =>
     eventsTable(events, "No drift, retrain or command yet."),
@@ -182,11 +268,7 @@ function sensorPage(name, refresh) {
       slot("div.tiles", ({ view }) => tiles(view)),
       chart.node,
       slot("div.stack", ({ view }) => approvalCard(view)),
-      el(
-        "div.pair",
-        card("What drives it", inputs, gains),
-        card("What moved it since the last lab", moved),
-      ),
+      el("div.pair", card("What drives it", inputs, gains), moved),
       el("div.pair", card("Labs", labs), card("Events", events)),
       slot("p.note", ({ view }) => modelFacts(view)),
     ],

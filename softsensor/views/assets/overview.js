@@ -15,6 +15,23 @@ function interval(view) {
   return latest?.low == null ? NONE : `${value(latest.low)} to ${value(latest.high)}`;
 }
 
+const lastLab = (view) => labText(view, view.last_lab, view.last_lab_censored);
+
+/** The newest labs can go against the longer score, and then they come first. */
+const recentSkill = (view) => (view.worse_than_last_lab ? "more, lately" : (skill(view) ?? NONE));
+
+const risk = (chance) => (chance > 0.5 ? badge("bad", percent(chance)) : percent(chance));
+
+/** Where the value is heading, by when, and the risk there. */
+function heading(view) {
+  const latest = usable(view);
+  if (latest?.heading == null) return null;
+  const wait = latest.heading_by - latest.time;
+  const by = clock.minutes(latest.heading_by).slice(wait < 43200 ? 11 : 0);
+  const value = scaleOf(view)(latest.heading);
+  return [`${value}${wait > 0 ? ` by ${by}` : ""}, risk `, risk(latest.heading_off_spec)];
+}
+
 function overviewPage() {
   const [totals, list] = [el("div.flags"), el("div.scroll.whole")];
   const filter = Object.assign(el("input"), {
@@ -22,7 +39,11 @@ function overviewPage() {
     placeholder: "Filter by name",
     ariaLabel: "Filter by name",
   });
-  const columns = [
+  const specColumns = [
+    ["Off-spec risk", (view) => el("span.live", risk(usable(view)?.off_spec)), "number"],
+    ["Heading", (view) => el("span.live", heading(view) ?? NONE), "number"],
+  ];
+  const columns = (specs) => [
     ["Sensor", (view) => link(addressOf(view), view.name), "name"],
     [
       "Estimate",
@@ -39,7 +60,8 @@ function overviewPage() {
       (view) => el("span.live", badge(qualityOf(view)), " ", quiet(reasonsOf(view).join("; "))),
       "text",
     ],
-    ["Last lab", (view) => scaleOf(view)(view.last_lab), "number"],
+    ...(specs ? specColumns : []),
+    ["Last lab", lastLab, "number"],
     [
       "Its age",
       (view) =>
@@ -49,9 +71,7 @@ function overviewPage() {
     [
       "Error against last lab",
       (view) =>
-        view.worse_than_last_lab
-          ? badge("uncertain", skill(view) ?? "worse")
-          : (skill(view) ?? NONE),
+        view.worse_than_last_lab ? badge("uncertain", recentSkill(view)) : recentSkill(view),
       "number",
     ],
     ["Labs learned", (view) => view.labs_learned.toLocaleString("en"), "number"],
@@ -68,7 +88,8 @@ function overviewPage() {
         (quality) => among(quality) > 0 && badge(quality, `${among(quality)} ${quality}`),
       ),
     );
-    refill(list, table(columns, matching, "No sensor has such a name."));
+    const specs = sensors.some((view) => limitsOf(view).length);
+    refill(list, table(columns(specs), matching, "No sensor has such a name."));
     filter.hidden = sensors.length < 10;
   }
   filter.oninput = show;

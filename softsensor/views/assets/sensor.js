@@ -21,6 +21,15 @@ function skill({ score, last_lab_score: last }) {
   return change === 0 ? "the same" : `${Math.abs(change)}% ${change < 0 ? "less" : "more"}`;
 }
 
+const labText = (view, value, censored) => (censored ?? "") + scaleOf(view)(value);
+
+/** Whether a value, or all that a result such as "<12" allows, is outside the spec. */
+const offSpec = (view, value, censored) =>
+  value != null &&
+  limitsOf(view).some(([side, limit]) =>
+    side === "max" ? value > limit && censored !== "<" : value < limit && censored !== ">",
+  );
+
 /** With `live`, each tag's reading and health too. Tags that feed no input directly come last. */
 function inputsTable(view, live) {
   const tags = new Map(view.tags.map((tag) => [tag.name, tag]));
@@ -33,8 +42,10 @@ function inputsTable(view, live) {
     most > 0 &&
     row.importance != null &&
     el("div.meter", bar(0, row.importance / most), percent(row.importance));
-  const reading = ({ name }) =>
-    faulty({ name }) ? badge("bad", tags.get(name).health) : number(tags.get(name)?.value, 4);
+  const reading = (row) =>
+    faulty(row)
+      ? badge("bad", tags.get(row.name).health)
+      : number((tags.get(row.name) ?? row).value, 4);
   // The gain and delay of an input that hardly matters are mostly noise.
   const muted = (row, text) => (row.importance < 0.01 ? el("span.faint", text) : text);
   const deadTime = (row) => row.dead_time > 0 && note(`dead time ${duration(row.dead_time)}`);
@@ -61,15 +72,25 @@ function labsTable(view, records, empty) {
     clock.minutes(lab.sampled_at),
     lab.sampled_from != null && note(`over ${duration(lab.sampled_at - lab.sampled_from)}`),
   ];
+  const excursion = ({ lab, estimate, backtest }) =>
+    offSpec(view, lab.value, lab.censored) && [
+      badge("bad", "off spec"),
+      " ",
+      offSpec(view, estimate) &&
+        !backtest &&
+        lab.reported_at > lab.sampled_at &&
+        quiet(`The estimate said so ${duration(lab.reported_at - lab.sampled_at)} earlier. `),
+    ];
   const verdict = (record) => [
     badge(VERDICT_TONES[record.verdict] ?? "uncertain", record.verdict),
     " ",
+    record.verdict === "learned" && excursion(record),
     quiet(record.reason),
   ];
   const columns = [
     ["Sampled", sampled, "time"],
     records.some(({ lab }) => lab.id) && ["Id", ({ lab }) => lab.id, "name"],
-    ["Lab", ({ lab }) => (lab.censored ?? "") + value(lab.value), "number"],
+    ["Lab", ({ lab }) => labText(view, lab.value, lab.censored), "number"],
     ["Estimate", (record) => value(record.estimate), "number"],
     ["Error", (record) => signed(value(error(record))), "number"],
     ["Verdict", verdict, "text"],

@@ -60,14 +60,15 @@ async function poll() {
     if (mine !== turn) return;
     if (response.status === 404) {
       fill(main, el("p.empty", answer, link("#", "See all sensors.")));
+      fill(document.getElementById("banners"));
     } else {
       if (!main.contains(page.content[0])) fill(main, page.content);
       showDaemon(answer.daemon);
       showHeader(answer);
       await page.update(answer);
       lastAnswer = Date.now() / 1000;
-      document.body.classList.remove("silent");
     }
+    document.body.classList.remove("silent");
   } catch (error) {
     console.warn(error);
     if (mine === turn) showSilence();

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from softsensor.config.sensors import Sensor
 from softsensor.engine.cases import WITHOUT_INPUTS, Cases
+from softsensor.engine.columns import InputColumns
 from softsensor.engine.inputs import Recorder
 from softsensor.engine.labs import Case, Ledger, Ruling, Screen
 from softsensor.engine.labs.plausibility import REMEMBERED
@@ -37,6 +38,7 @@ FLOOD = 50  # labs due at once, beyond which the worker learns them
 CHUNK = 500  # labs that the worker goes through in one job
 REPLAYED = 400  # the newest labs are screened again; older ones keep their verdicts, and are fitted
 FEW_LEFT = 10  # labs that need no further job when a rebuild ends
+SLIGHT = 0.01  # a share of the importance, below which a gain is not worth recording
 LEARNING, PLACING = 10, 1  # what a lab takes of a step's budget, in about milliseconds
 
 
@@ -57,7 +59,7 @@ class Training:
         self._spec, self._book, self._store, self._name = spec, book, store, book.sensor
         self._recorder, self._ledger, self._snapshots = recorder, ledger, snapshots
         self._cases, self._retrain_on_drift = cases, config.retrain_on_drift
-        self._limits = config.limits
+        self._limits, self._config = config.limits, config
         self._last = store.last_position(self._name)
         self._rejoin: Period = (-math.inf, math.inf)  # whatever was queued before a restart
         self._stale_from: float | None = None
@@ -278,14 +280,24 @@ class Training:
     def _retrained(self, trigger: Trigger, snapshot: Snapshot) -> None:
         if self._trigger is Trigger.NEW_LABS:
             self._trigger = None
-        self._build(self._save_snapshot(snapshot, trigger), snapshot)
+        self._build(self._save_snapshot(snapshot), snapshot)
+        self._announce(self.version, self.candidate, trigger)
 
-    def _save_snapshot(self, snapshot: Snapshot, cause: str) -> int:
+    def _save_snapshot(self, snapshot: Snapshot) -> int:
         (last,) = self._store.indexed(self._name, [snapshot.through])
-        number, labs = self._snapshots.add(snapshot, last.due), self._store.progress(self._name)[0]
+        return self._snapshots.add(snapshot, last.due)
+
+    def _announce(self, number: int, model: Candidate, cause: str) -> None:
+        """The event keeps the model's gains, as its snapshot will be pruned."""
+        columns, summary, gains = InputColumns(self._config), model.summary, {}
+        slopes = summary.gain * self._recorder.slopes()
+        for name, gain, share in zip(columns.names, slopes, summary.importance, strict=True):
+            if share >= SLIGHT and math.isfinite(gain) and name != self._config.grade:
+                gains[f"gain {name}"] = float(f"{gain:.4g}")
+                gains[f"importance {name}"] = round(float(share), 2)
         message = f"retrained as version {number} on account of {cause}"
-        self._book.announce("retrain", message, version=number, labs=labs)
-        return number
+        labs = self._store.progress(self._name)[0]
+        self._book.announce("retrain", message, version=number, labs=labs, **gains)
 
     def _rebuilt(self, outcome: Rebuild) -> None:
         self._stale_from = None
@@ -294,7 +306,8 @@ class Training:
         if outcome.error:
             self._failed(outcome.error)
         if outcome.retrained and outcome.base:
-            self._save_snapshot(outcome.base, "a rebuild from the record")
+            number = self._save_snapshot(outcome.base)
+            self._announce(number, outcome.candidate, "a rebuild from the record")
         if len(left := self._store.stale_labs(self._name, FEW_LEFT + 1)) <= FEW_LEFT:
             self.version = self._snapshots.newest()[0].number
             self.candidate, self._screen = outcome.candidate, outcome.screen

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from softsensor.events import LabRecord
-from softsensor.learning.types import Array
+from softsensor.learning.types import Array, Mask
 from softsensor.replay.rivals import Examples, Labs, linear_model, mean_of_past_labs
 
 SENSOR = "soft sensor"
@@ -28,10 +28,19 @@ class Appraisal:
     estimates: dict[str, Array]
     covered: Array  # 1 where the lab fell inside the interval, else 0
     batch_start: Array  # NaN without a batch tag
+    most_warm_up: int = WARM_UP
+
+    def only(self, chosen: Mask) -> "Appraisal | None":
+        """These of the labs, all of which count. None if there are none."""
+        if not chosen.any():
+            return None
+        estimates = {method: each[chosen] for method, each in self.estimates.items()}
+        rest = self.covered[chosen], self.batch_start[chosen]
+        return Appraisal(self.time[chosen], self.value[chosen], estimates, *rest, most_warm_up=0)
 
     @property
     def warm_up(self) -> int:
-        return min(WARM_UP, len(self.time) // 4)
+        return min(self.most_warm_up, len(self.time) // 4)
 
     @property
     def labs(self) -> int:

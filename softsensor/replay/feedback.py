@@ -24,7 +24,8 @@ def driven_inputs(
     labs: Labs, examples: Examples, inputs: Sequence[str], among: Collection[str]
 ) -> dict[str, float]:
     """The driven inputs, each with the partial correlation of its moves with the labs."""
-    if len(labs.records) < MIN_LABS:
+    candidates = [index for index, name in enumerate(inputs) if name in among]
+    if len(labs.records) < MIN_LABS or not candidates:
         return {}
     estimate = labs.column("estimate")
     interval = np.median(np.diff(labs.sampled))
@@ -38,7 +39,6 @@ def driven_inputs(
     surprise, expected = _scores(np.column_stack([labs.value - estimate, estimate])[answered]).T
     before, sampled = standardised(before, len(answered)), standardised(sampled, len(answered))
 
-    candidates = [index for index, name in enumerate(inputs) if name in among]
     chance = FALSE_ALARM / len(candidates)
     explained = [np.ones(len(answered)), expected]
     found = {}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,12 +15,14 @@ from softsensor.engine import Engine
 from softsensor.engine.columns import InputColumns
 from softsensor.events import QUALITIES, Predictions
 from softsensor.replay.appraisal import SENSOR, Appraisal, appraise, rms
+from softsensor.replay.excursions import count_excursions
 from softsensor.replay.feedback import driven_inputs
+from softsensor.replay.qualities import Qualities
 from softsensor.replay.rivals import Labs
-from softsensor.replay.verdict import judge
+from softsensor.replay.verdict import judge, overall
 from softsensor.store import Store
 from softsensor.views.detail import Detail
-from softsensor.views.outline import POINTS, Outline
+from softsensor.views.outline import Outline, points_each
 from softsensor.views.report import Batch, Chapter, Document, Driven, Evidence, html
 
 PROGRESS = re.compile(r": \d[^:]*$")  # "warming up: 3 of 16 labs" is one reason, not sixteen
@@ -58,37 +60,53 @@ class Report:
         problems: Sequence[str] = (),
         sources: Sequence[Path] = (),
         joined_by_lines: bool = False,
+        qualities: Qualities | None = None,
     ) -> None:
-        # Past ten sensors, they share the points, so that the file stays fit to send.
-        points = max(POINTS * 10 // max(len(config.sensors), 10), 1000)
+        points = points_each(len(config.sensors))
+        chapters = {
+            name: self._chapter(name, sensor, engine, store, points, qualities)
+            for name, sensor in config.sensors.items()
+        }
         document = Document(
             version=version("softsensor-daemon"),
             timezone=config.timezone or "UTC",
             sources=list(dict.fromkeys(source.name for source in sources)),
             problems=list(problems),
             joined_by_lines=joined_by_lines,
-            chapters=[
-                self._chapter(name, sensor, engine, store, points)
-                for name, sensor in config.sensors.items()
-            ],
+            verdict=overall({name: each.verdict for name, each in chapters.items()}),
+            chapters=list(chapters.values()),
         )
-        path.write_text(html(document), encoding="utf-8")
+        path.write_text(
+            html(document, "Report of a replay: a backtest", "report.js"), encoding="utf-8"
+        )
 
     def _chapter(
-        self, name: str, sensor: Sensor, engine: Engine, store: Store, points: int
+        self,
+        name: str,
+        sensor: Sensor,
+        engine: Engine,
+        store: Store,
+        points: int,
+        qualities: Qualities | None,
     ) -> Chapter:
         published = self._published[name]
-        labs, inputs = store.labs(name), InputColumns(sensor).spec.inputs
+        labs, inputs = store.labs(name), InputColumns(sensor).names
         examples = partial(engine.examples, name)
         appraisal = appraise(labs, examples)
         found = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
         driven = [_driven(sensor, *each) for each in found.items()]
         events = store.events(name, limit=None, kinds=("drift", "retrain_failed"))
         good_share = published.qualities[0] / max(published.outline.count, 1)
+        good_times = qualities.good_times(name) if qualities else None
+        excursions = None
+        if sensor.spec and appraisal and good_times is not None:
+            scored = [r for r in labs if r.sampled_at >= appraisal.time[appraisal.warm_up]]
+            excursions = count_excursions(scored, good_times, sensor.spec)
         return Chapter(
             detail=Detail(engine.view(name), published.outline.trend(points), labs, events, None),
             verdict=judge(appraisal, good_share, driven),
-            evidence=_evidence(appraisal) if appraisal else None,
+            evidence=evidence_of(appraisal, good_times),
+            excursions=excursions,
             driven=driven,
             qualities=dict(zip(QUALITIES, published.qualities.tolist(), strict=True)),
             reasons=published.reasons.most_common(REASONS_SHOWN),
@@ -101,7 +119,13 @@ def _driven(sensor: Sensor, name: str, correlation: float) -> Driven:
     return Driven(name, direction * correlation, gain is not None and not gain.min < 0 < gain.max)
 
 
-def _evidence(appraisal: Appraisal) -> Evidence:
+def evidence_of(
+    appraisal: Appraisal | None, good_times: Collection[float] | None
+) -> Evidence | None:
+    """`good_times` are the sample times with a `good` estimate, if those are known."""
+    if appraisal is None:
+        return None
+    was_good = np.isin(appraisal.time[appraisal.warm_up :], list(good_times or ()))
     return Evidence(
         warm_up=appraisal.warm_up,
         time=appraisal.time.tolist(),
@@ -111,6 +135,8 @@ def _evidence(appraisal: Appraisal) -> Evidence:
         bias=float(appraisal.errors(SENSOR).mean()),
         coverage=appraisal.coverage,
         batches=_batches(appraisal),
+        good_labs=None if good_times is None else int(was_good.sum()),
+        good_rmse=rms(appraisal.errors(SENSOR)[was_good]) if was_good.any() else None,
     )
 
 

@@ -1,14 +1,15 @@
 """The report's conclusion, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from softsensor.events import Quality
+from softsensor.events import QUALITIES, Quality
 from softsensor.replay.appraisal import CONSTANT, LAST_LAB, LINEAR, SENSOR, Appraisal
-from softsensor.views.report import Contest, Driven, Outcome, Verdict
+from softsensor.views.report import Contest, Driven, Finding, Outcome, Verdict
 
 MIN_LABS = 20
 MIN_COVERAGE = 0.8
 MIN_GOOD = 0.7
+NO_GAIN = 0.9  # from this ratio of errors up, more labs would show no gain worth having
 
 RIVALS = {
     LAST_LAB: "the last lab",
@@ -20,23 +21,54 @@ PHRASES: dict[Outcome, tuple[str, str]] = {
     "unclear": ("is not clearly better than", "or"),
     "worse": ("is worse than", "and"),
 }
+FINDINGS: dict[Finding, str] = {
+    "useless": "No use",
+    "unproven": "Not proven",
+    "unknown": "No verdict",
+}
+NAMED = 5  # sensors in one sentence
 
 
-def judge(appraisal: Appraisal | None, good_share: float, driven: Sequence[Driven] = ()) -> Verdict:
+def judge(
+    appraisal: Appraisal | None, good_share: float | None, driven: Sequence[Driven] = ()
+) -> Verdict:
     if appraisal is None:
         headline = "No verdict: no lab could be compared with an estimate."
-        return Verdict("uncertain", headline, [], [])
-    contests = [_contest(appraisal, rival) for rival in RIVALS]
+        return Verdict("unknown", "uncertain", headline, [], [])
+    contests = [_contest(appraisal, rival) for rival in RIVALS if rival in appraisal.estimates]
     if appraisal.labs < MIN_LABS:
         headline = f"No verdict: it takes {MIN_LABS} scored labs, and there are {appraisal.labs}."
-        return Verdict("uncertain", headline, [], contests)
+        return Verdict("unknown", "uncertain", headline, [], contests)
     cautions = []
     if appraisal.coverage < MIN_COVERAGE:
         cautions.append(f"Its 90% interval held only {appraisal.coverage:.0%} of the labs.")
-    if good_share < MIN_GOOD:
+    if good_share is not None and good_share < MIN_GOOD:
         cautions.append(f"Only {good_share:.0%} of its predictions were of good quality.")
-    doubts = bool(cautions) or not all(each.declared for each in driven)
-    return Verdict(_tone(contests, doubts), _headline(contests), cautions, contests)
+    # Noise beats the last lab by averaging it, so a win over one simple rival earns no praise.
+    if lost := [each for each in contests if each.rival != LINEAR and each.outcome != "better"]:
+        if any(each.ratio is None or each.ratio >= NO_GAIN for each in lost):
+            headline = f"This sensor is no use: it {_grounds(lost)}."
+            return Verdict("useless", "bad", headline, cautions, contests)
+        headline = f"This sensor is not proven: it {_grounds(lost)}."
+        return Verdict("unproven", "bad", headline, cautions, contests)
+    sure = all(each.outcome == "better" for each in contests) and all(d.declared for d in driven)
+    tone: Quality = "good" if sure and not cautions else "uncertain"
+    headline = f"This sensor is useful: it {_grounds(contests)}."
+    return Verdict("useful", tone, headline, cautions, contests)
+
+
+def overall(verdicts: Mapping[str, Verdict]) -> Verdict:
+    """The one verdict that opens a report on these sensors."""
+    worst = max(verdicts.values(), key=lambda each: QUALITIES.index(each.tone))
+    if len(verdicts) == 1:
+        return worst
+    useful = sum(each.finding == "useful" for each in verdicts.values())
+    sentences = [f"{useful} of {len(verdicts)} sensors proved useful."]
+    for finding, words in FINDINGS.items():
+        if names := [name for name, each in verdicts.items() if each.finding == finding]:
+            more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
+            sentences.append(f"{words}: {', '.join(names[:NAMED])}{more}.")
+    return Verdict(worst.finding, worst.tone, " ".join(sentences), [], [])
 
 
 def _contest(appraisal: Appraisal, rival: str) -> Contest:
@@ -52,17 +84,10 @@ def _contest(appraisal: Appraisal, rival: str) -> Contest:
     return Contest(rival, theirs, ours / theirs, (low, high), outcome)
 
 
-def _tone(contests: list[Contest], doubts: bool) -> Quality:
-    unbeaten = {contest.rival for contest in contests if contest.outcome != "better"}
-    if unbeaten - {LINEAR}:
-        return "bad"
-    return "uncertain" if unbeaten or doubts else "good"
-
-
-def _headline(contests: list[Contest]) -> str:
+def _grounds(contests: list[Contest]) -> str:
     clauses = []
     for outcome, (verb, conjunction) in PHRASES.items():
         if names := [RIVALS[each.rival] for each in contests if each.outcome == outcome]:
             listed = f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
             clauses.append(f"{verb} {listed}")
-    return f"This sensor {'. It '.join(clauses)}."
+    return ". It ".join(clauses)

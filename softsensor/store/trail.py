@@ -70,6 +70,10 @@ class TrailTables(Database):
             "ORDER BY rowid DESC LIMIT ?",
             *(sensor, -math.inf if since is None else since, -1 if limit is None else limit),
         )
+        return self._events(rows)
+
+    def _events(self, rows: list[Any]) -> list[Event]:
+        """Oldest first, from rows that are newest first."""
         with self._decoding("the audit trail"):
             return [Event(*row[:-1], detail=msgspec.json.decode(row[-1])) for row in rows[::-1]]  # type: ignore[misc]
 

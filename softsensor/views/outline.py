@@ -13,6 +13,11 @@ POINTS = 12_000
 INDEX, TIME, VALUE, LOW, HIGH, STATUS = range(6)
 
 
+def points_each(sensors: int) -> int:
+    """Past ten sensors, they share the points, so that a report stays fit to send."""
+    return max(POINTS * 10 // max(sensors, 10), 1000)
+
+
 class Outline:
     """Of each `stride` predictions, keeps the lowest, the highest and the one of worst quality.
 

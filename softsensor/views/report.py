@@ -11,8 +11,9 @@ from softsensor.views.detail import Detail
 from softsensor.views.page import files
 
 Outcome = Literal["better", "unclear", "worse"]
+Finding = Literal["useful", "useless", "unproven", "unknown"]
 
-SCRIPTS = ("plotly.min.js", "elements.js", "charts.js", "sensor.js", "evidence.js", "report.js")
+SCRIPTS = ("plotly.min.js", "elements.js", "charts.js", "sensor.js", "evidence.js", "chapters.js")
 
 
 class Contest(Struct):
@@ -26,6 +27,9 @@ class Contest(Struct):
 
 
 class Verdict(Struct):
+    """The conclusion on one sensor, or on all of a report's."""
+
+    finding: Finding
     tone: Quality
     headline: str
     cautions: list[str]
@@ -51,6 +55,18 @@ class Evidence(Struct):
     bias: float
     coverage: float
     batches: list[Batch]
+    good_labs: int | None  # those that count and had a `good` estimate; None if that is not known
+    good_rmse: float | None
+
+
+class Excursions(Struct):
+    """Runs of labs outside the spec, and what the sensor made of them."""
+
+    caught: int
+    missed: int
+    false_calls: int
+    warning_hours: float | None  # the mean, over those caught
+    margin: float | None  # the labs' mean distance inside the nearer limit
 
 
 class Driven(Struct):
@@ -67,6 +83,7 @@ class Chapter(Struct):
     detail: Detail
     verdict: Verdict
     evidence: Evidence | None
+    excursions: Excursions | None
     driven: list[Driven]
     qualities: dict[Quality, int]  # predictions by quality
     reasons: list[tuple[str, int]]  # the commonest reasons, with their predictions
@@ -78,14 +95,17 @@ class Document(Struct):
     sources: list[str]  # the names of the config and the history files
     problems: list[str]
     joined_by_lines: bool
+    verdict: Verdict
     chapters: list[Chapter]
 
 
-def html(document: Document) -> str:
+def html(document: Struct, title: str, script: str) -> str:
+    """One file, in which the script of this name draws the document."""
     text = {name: path.read_text(encoding="utf-8") for name, path in files().items()}
     return Template(text["report.html"]).substitute(
+        title=title,
         style=text["style.css"],
         # With no "<" in it, nothing in a user's text can end the element that holds the data.
         data=msgspec.json.encode(document).decode().replace("<", "\\u003c"),
-        scripts="\n".join(f"<script>\n{text[name]}</script>" for name in SCRIPTS),
+        scripts="\n".join(f"<script>\n{text[name]}</script>" for name in (*SCRIPTS, script)),
     )

@@ -101,27 +101,35 @@ LINEAR_MODEL = "a linear model with bias correction"
 @pytest.mark.parametrize(
     ("spreads", "tone", "words"),
     [
-        ((1, 3, 4, 2), "good", f"beats the last lab, a constant and {LINEAR_MODEL}"),
+        ((1, 3, 4, 2), "good", f"is useful: it beats the last lab, a constant and {LINEAR_MODEL}"),
         (
             (1, 3, 4, 0.95),
             "uncertain",
-            f"beats the last lab and a constant. It is not clearly better than {LINEAR_MODEL}",
+            "is useful: it beats the last lab and a constant. "
+            f"It is not clearly better than {LINEAR_MODEL}",
         ),
         (
             (2, 1, 4, 1),
             "bad",
-            f"beats a constant. It is worse than the last lab and {LINEAR_MODEL}",
+            "is no use: it is worse than the last lab",
         ),
+        ((1, 1.5, 1, 1.2), "bad", "is no use: it is not clearly better than a constant"),
         (
             (0, 0, 0, 0),
             "bad",
-            f"is not clearly better than the last lab, a constant or {LINEAR_MODEL}",
+            "is no use: it is not clearly better than the last lab or a constant",
         ),
     ],
 )
 def test_the_verdict_is_plain(spreads, tone, words):
     verdict = judge(contest(*spreads), good_share=1)
     assert (verdict.tone, verdict.headline) == (tone, f"This sensor {words}.")
+
+
+def test_a_lead_that_could_be_chance_is_not_called_no_use():
+    verdicts = [judge(contest(1, 3, 1.2, 2, labs=28, seed=seed), 1) for seed in range(20)]
+    unclear = [v for v in verdicts if v.tone == "bad" and v.contests[1].ratio < 0.9]
+    assert {each.finding for each in unclear} == {"unproven"}
 
 
 def test_a_tie_is_seldom_called_a_win():

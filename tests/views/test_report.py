@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from softsensor.config import parse
 from softsensor.engine import Engine
 from softsensor.events import label_code
+from softsensor.replay.qualities import Qualities
 from softsensor.replay.report import Report
 from softsensor.store import Store
 from tests import plants
@@ -23,10 +24,13 @@ def show(page, tmp_path):
     """Replays a record and opens its report. Returns the driver."""
 
     def show(record, inputs=None, problems=(), joined_by_lines=False, **settings):
-        driver = Driver(inputs or record.tags, name=record.labs[0].sensor, **settings)
+        name = record.labs[0].sensor if record.labs else plants.SENSOR
+        driver = Driver(inputs or record.tags, name=name, **settings)
         driver.feed(record.time, record.values, record.labs, record.tags)
         report, path = Report(), tmp_path / "report.html"
+        qualities = Qualities(record.labs)
         for predictions in driver.predictions:
+            qualities.add(predictions)
             report.add(predictions)
         report.write(
             path,
@@ -36,6 +40,7 @@ def show(page, tmp_path):
             problems,
             [Path("history.csv")],
             joined_by_lines,
+            qualities,
         )
         page.goto(path.as_uri())
         return driver
@@ -53,7 +58,7 @@ def plotted(page, title):
 
 
 def assert_no_programmers_words(page):
-    text = page.locator("body").inner_text()
+    text = page.locator("body").inner_text().replace("false call", "")
     assert not [word for word in ("NaN", "null", "undefined", "Infinity", "false") if word in text]
 
 
@@ -61,8 +66,8 @@ def test_a_good_sensor_is_shown_to_beat_its_rivals(page, show):
     record = plants.mixer(0, labs=130)
     record.labs[90] = structs.replace(record.labs[90], value=10 * record.labs[90].value)
     driver = show(record, problems=["3 cells of flow say 'Bad'."])
-    verdict = "This sensor beats the last lab, a constant and a linear model with bias correction."
-    expect(page.locator(".headline")).to_have_text(verdict)
+    verdict = "This sensor is useful: it beats the last lab, a constant and a linear model"
+    expect(page.locator(".headline")).to_contain_text(verdict)
     expect(page.locator(".chart .main-svg .cartesianlayer")).to_have_count(4)
 
     # The figures are those of the published predictions, against the labs as they were given.
@@ -86,7 +91,41 @@ def test_a_good_sensor_is_shown_to_beat_its_rivals(page, show):
 
 def test_a_sensor_with_useless_inputs_is_not_praised(page, show):
     show(plants.only_tags(plants.mixer(0, labs=60, pace=2), "level", "ambient"))
-    expect(page.locator(".verdict.bad")).to_be_visible()
+    expect(page.locator(".verdict.bad .headline")).to_contain_text("This sensor is no use")
+
+
+def test_with_a_spec_the_excursions_are_counted(page, show):
+    record = plants.mixer(0, labs=60)
+    limit = float(np.median(record.truth))
+    driver = show(record, spec={"max": limit})
+    outside = np.array([False] + [each.lab.value > limit for each in driver.labs[15:]])
+    caught, missed, *_ = card(page, "Excursions").locator("td").all_inner_texts()
+    assert int(caught) + int(missed) == np.sum(outside[1:] & ~outside[:-1])
+    assert int(caught) > 0
+    expect(page.locator(".verdict")).to_contain_text("labs with a good estimate")
+
+
+@pytest.mark.parametrize("kind", ["formula", "constant", "absent", "flat", "no labs"])
+def test_an_odd_history_still_gets_a_report(page, show, kind):
+    record = plants.mixer(0, labs=36)
+    tag, odd = record.tags[0], np.full(len(record.time), 1.0 if kind == "constant" else np.nan)
+    inputs = {
+        "formula": {"twice": {"formula": f"2 * {tag}"}},
+        "constant": ["odd"],
+        "absent": ["odd"],
+    }
+    if kind == "flat":
+        record = plants.with_results(record, lambda value: 0 * value)
+    record = replace(record, labs=[] if kind == "no labs" else record.labs)
+    show(plants.with_tags(record, odd=odd), inputs.get(kind, [tag]), spec={"max": 20})
+    expect(page.locator(".headline")).to_have_count(1)
+    assert_no_programmers_words(page)
+
+
+def test_a_driven_input_is_found_behind_a_formula(page, show):
+    record = plants.loosely_controlled_column(0, days=5)
+    show(record, {f"my_{tag}": {"formula": f"2 * {tag}"} for tag in record.tags})
+    expect(page.locator(".verdict")).to_contain_text("my_reflux looks driven by earlier labs")
 
 
 @pytest.mark.parametrize(

@@ -1,42 +1,7 @@
 // The report of a replay, drawn from the data that the file holds.
 "use strict";
 
-const OUTCOMES = {
-  better: ["good", "beaten"],
-  unclear: ["uncertain", "not clearly beaten"],
-  worse: ["bad", "does better"],
-};
-const OPEN_CHAPTERS = 5;
-const ROWS = 200;
-
-const chapterId = (index) => `sensor-${index + 1}`;
 const undeclared = (chapter) => chapter.driven.filter((input) => !input.declared);
-
-function contestTable({ verdict, evidence }) {
-  const rows = [{ rival: SENSOR, rmse: evidence.rmse }, ...verdict.contests];
-  const most = Math.max(...rows.map((row) => row.rmse)) || 1;
-  const bounds = (row) =>
-    row.bounds && quiet(` (${row.bounds.map((end) => end.toFixed(2)).join(" to ")})`);
-  const columns = [
-    [
-      "Method",
-      (row) => (row.outcome ? METHODS[row.rival].label : el("strong", METHODS[row.rival].label)),
-    ],
-    [
-      "Error (RMSE)",
-      (row) =>
-        el("div.meter", bar(0, row.rmse / most, row.outcome ? "muted" : "plain"), number(row.rmse)),
-      "wide",
-    ],
-    [
-      "Sensor's error ÷ this (90% range)",
-      (row) => row.ratio != null && [row.ratio.toFixed(2), bounds(row)],
-      "number",
-    ],
-    ["", (row) => row.bounds && badge(...OUTCOMES[row.outcome])],
-  ];
-  return table(columns, rows);
-}
 
 function feedbackBanner({ name, correlation, declared }) {
   const finding = [
@@ -59,18 +24,6 @@ function feedbackBanner({ name, correlation, declared }) {
     risk,
     el("code", "control.manipulated"),
     " before a loop is closed on this sensor.",
-  );
-}
-
-function verdictCard(chapter) {
-  const { verdict, evidence } = chapter;
-  return el(
-    `section.card.verdict.${verdict.tone}`,
-    el("h2", "Verdict"),
-    el("p.headline", verdict.headline),
-    verdict.cautions.map((caution) => banner("uncertain", caution)),
-    chapter.driven.map(feedbackBanner),
-    evidence && el("div.scroll", contestTable(chapter)),
   );
 }
 
@@ -101,34 +54,17 @@ function figures({ detail: { view, labs }, evidence, qualities }) {
   );
 }
 
-function evidenceCards(evidence, view) {
-  const plot = (title, paint, text) =>
-    card(
-      title,
-      chart((node) => paint(node, evidence, view)),
-      note(text),
-    );
-  return [
-    el(
-      "div.pair",
-      plot(
-        "Parity",
-        drawParity,
-        "Each estimate was made before its lab was known. On the line is exact.",
-      ),
-      plot(
-        "Residuals",
-        drawResiduals,
-        "A run on one side is a change in the plant that the sensor had yet to follow.",
-      ),
-    ),
-    plot(
-      "Learning curve",
-      drawLearningCurve,
-      `Each method's error over the latest ${curveWindow(evidence)} labs.`,
-    ),
-    evidence.batches.length > 0 && batchCard(evidence.batches),
-  ];
+function excursionsCard(excursions) {
+  const columns = EXCURSION_FIGURES.map(([heading, read]) => [heading, read, "number"]);
+  return card("Excursions", el("div.scroll", table(columns, [excursions])), note(EXCURSION_TERMS));
+}
+
+function learningCard(evidence, view) {
+  return card(
+    "Learning curve",
+    chart((node) => drawLearningCurve(node, evidence, view)),
+    note(`Each method's error over the latest ${curveWindow(evidence)} labs.`),
+  );
 }
 
 function batchCard(batches) {
@@ -162,13 +98,6 @@ function reasonsTable({ reasons, qualities }) {
   );
 }
 
-/** A card with a table of the newest rows, which says so if there are more. */
-function listCard(title, rows, tabulate) {
-  const more =
-    rows.length > ROWS && note(`The newest ${ROWS} of ${rows.length.toLocaleString("en")}.`);
-  return card(title, el("div.scroll", tabulate(rows.slice(-ROWS))), more);
-}
-
 function chapterBody(chapter) {
   const { detail, evidence } = chapter;
   const { view, trend, labs } = detail;
@@ -176,8 +105,9 @@ function chapterBody(chapter) {
   const unlearned = labs.filter((record) => record.verdict !== "learned");
   return el(
     "div.stack",
-    verdictCard(chapter),
+    verdictCard(chapter, chapter.driven.map(feedbackBanner)),
     evidence && figures(chapter),
+    chapter.excursions && excursionsCard(chapter.excursions),
     trend.value.some((value) => value != null) &&
       card(
         "Estimate, and labs at their sample times",
@@ -188,7 +118,8 @@ function chapterBody(chapter) {
           "Drag to zoom; double-click to go back.",
         ),
       ),
-    evidence && evidenceCards(evidence, view),
+    evidence && [errorCards(evidence, view), learningCard(evidence, view)],
+    evidence?.batches.length > 0 && batchCard(evidence.batches),
     el(
       "div.pair",
       card("What drives it", el("div.scroll", inputsTable(view, false)), note(inputsNote(view))),
@@ -207,18 +138,12 @@ function chapterBody(chapter) {
   );
 }
 
-/** Charts are slow to draw, so a chapter is built when it is first opened. */
-function chapterSection(chapter, index) {
+function sensorSection(chapter, index) {
   const { view, trend } = chapter.detail;
   const period =
     trend.time.length > 0 &&
     quiet(`${clock.minutes(trend.time[0])} to ${clock.minutes(trend.time.at(-1))}`);
-  const section = el("details.chapter", el("summary", el("h1", view.name), period));
-  const build = () =>
-    section.open && section.children.length === 1 && section.append(chapterBody(chapter));
-  Object.assign(section, { id: chapterId(index), open: index < OPEN_CHAPTERS, ontoggle: build });
-  build();
-  return section;
+  return chapterSection(index, view.name, period, () => chapterBody(chapter));
 }
 
 function contents(chapters) {
@@ -283,11 +208,10 @@ function methodCard({ version, sources }) {
   );
 }
 
-const report = JSON.parse(document.getElementById("data").textContent);
-clock.use(report.timezone);
-fill(document.getElementById("clock"), `Times are in ${clock.zone}`);
+const report = loadData();
 fill(
   document.querySelector("main"),
+  report.chapters.length > 1 && openingCard(report.verdict),
   report.joined_by_lines &&
     banner(
       "uncertain",
@@ -295,7 +219,7 @@ fill(
       "History was joined by lines; see Data problems.",
     ),
   report.chapters.length > 1 && contents(report.chapters),
-  report.chapters.map(chapterSection),
+  report.chapters.map(sensorSection),
   dataCard(report),
   methodCard(report),
 );

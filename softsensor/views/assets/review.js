@@ -64,7 +64,7 @@ function sensorBody(sensor) {
     verdictCard(now, leftOut),
     trend.value.some((value) => value != null) &&
       card(
-        "Published estimate by the hour, and labs at their sample times",
+        "Hourly mean of the published estimate, and labs at their sample times",
         chart((node) => drawTrend(node, { view: sensor, trend, labs }), "div.chart.tall"),
       ),
     now.evidence && errorCards(now.evidence, sensor),

@@ -27,6 +27,7 @@ COMMANDS = {
     "approve": "operate",
     "declare": "declare",
     "events": "events",
+    "review": "review",
     "backup": "operate",
     "restore": "operate",
 }

@@ -90,7 +90,9 @@ class Backtest:
             sources = [self.config, *self.measurements, *self.labs]
             try:
                 with drafting:
-                    report.write(page, config, engine, store, sentences, sources, by_lines)
+                    report.write(
+                        page, config, engine, store, sentences, sources, by_lines, qualities
+                    )
             except Exception as error:
                 failure = error
         merged = self.merge and self.merge(history, labs, store)

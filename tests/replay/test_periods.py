@@ -59,7 +59,7 @@ def test_a_period_that_makes_no_sense_is_refused(plant, options, cause):
 def test_the_good_estimates_are_scored_apart(plant):
     save_config(sensors={SENSOR: {"inputs": list(plant.tags)}})
     save_history(plant.time, plant.tags, plant.values, plant.labs)
-    text, rows = replay(), load_csv("o.csv")
+    text, rows = replay("--report", "r.html"), load_csv("o.csv")
     scored = plant.labs[-int(re.search(rf"{SENSOR} +(\d+)", text)[1]) :]
     at_labs = [(rows[np.searchsorted(plant.time, x.sampled_at)], x.value) for x in scored]
     errors = [float(row["value"]) - value for row, value in at_labs if row["quality"] == "good"]
@@ -67,3 +67,4 @@ def test_the_good_estimates_are_scored_apart(plant):
     share = np.mean([row["quality"] == "good" for row in rows])
     error = np.sqrt(np.mean(np.square(errors)))
     assert f"{share:.0%} of all, with an error of {error:.4g} at {len(errors)} of" in text
+    assert f'"good_labs":{len(errors)},' in Path("r.html").read_text()

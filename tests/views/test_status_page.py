@@ -218,9 +218,9 @@ def test_the_spec_the_risk_and_the_heading_are_shown(page, source, address):
     source.show(detail(view, labs=labs), detail(newborn()))
     page.goto(address)
     listed = page.locator("tbody tr").last.locator("td")
-    expect(listed).to_contain_text(["20%", "0.560 by 12:30, risk 90%", "<12.000", "more, lately"])
+    expect(listed).to_contain_text(["20%", "0.560 by 12:30, risk 90%", "<12", "more, lately"])
     page.get_by_role("link", name="butane").click()
-    expect(page.locator(".figure")).to_contain_text(["20%", "<12.000", "more, lately"])
+    expect(page.locator(".figure")).to_contain_text(["20%", "<12", "more, lately"])
     expect(page.locator(".tiles")).to_contain_text("Heading for 0.560 by 12:30, risk 90%")
     expect(page.locator(".reasons li")).to_have_text(["FI102: frozen", "1 lab held"])
     assert {y for _, y in traces(page)["Spec max 0.45"]} == {0.45}

@@ -28,6 +28,7 @@ function timeAxis(more) {
     type: "date",
     hoverformat: "%Y-%m-%d %H:%M:%S",
     tickangle: 0,
+    nticks: innerWidth < 700 ? 3 : undefined, // dates are wide
     tickformatstops,
     ...more,
   });

@@ -21,7 +21,8 @@ function skill({ score, last_lab_score: last }) {
   return change === 0 ? "the same" : `${Math.abs(change)}% ${change < 0 ? "less" : "more"}`;
 }
 
-const labText = (view, value, censored) => (censored ?? "") + scaleOf(view)(value);
+const labText = (view, value, censored) =>
+  censored ? censored + minus(`${value}`) : scaleOf(view)(value);
 
 /** Whether a value, or all that a result such as "<12" allows, is outside the spec. */
 const offSpec = (view, value, censored) =>

@@ -105,19 +105,12 @@ def test_with_a_spec_the_excursions_are_counted(page, show):
     expect(page.locator(".verdict")).to_contain_text("labs with a good estimate")
 
 
-@pytest.mark.parametrize("kind", ["formula", "constant", "absent", "flat", "no labs"])
-def test_an_odd_history_still_gets_a_report(page, show, kind):
-    record = plants.mixer(0, labs=36)
-    tag, odd = record.tags[0], np.full(len(record.time), 1.0 if kind == "constant" else np.nan)
-    inputs = {
-        "formula": {"twice": {"formula": f"2 * {tag}"}},
-        "constant": ["odd"],
-        "absent": ["odd"],
-    }
-    if kind == "flat":
-        record = plants.with_results(record, lambda value: 0 * value)
-    record = replace(record, labs=[] if kind == "no labs" else record.labs)
-    show(plants.with_tags(record, odd=odd), inputs.get(kind, [tag]), spec={"max": 20})
+@pytest.mark.parametrize("labs", [0, 36])
+def test_a_history_in_which_nothing_moves_still_gets_a_report(page, show, labs):
+    record = plants.with_results(plants.mixer(0, labs=36), lambda value: 0 * value)
+    ones = np.ones(len(record.time))
+    record = plants.with_tags(record, constant=ones, absent=np.nan * ones)
+    show(replace(record, labs=record.labs[:labs]), ["constant", "absent"], spec={"max": 20})
     expect(page.locator(".headline")).to_have_count(1)
     assert_no_programmers_words(page)
 

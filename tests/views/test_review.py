@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from msgspec import structs
 from playwright.sync_api import expect
 
-from softsensor.cli import COMMANDS, main
+from softsensor.cli import main
 from softsensor.config import load
 from softsensor.events import Command, Event, Lab, LabRecord, iso
 from softsensor.review.airing import Airing
@@ -28,11 +28,6 @@ from tests.views.test_report import assert_no_programmers_words, card, plotted
 
 HOUR = 3600.0
 NAME = plants.SENSOR
-
-
-@pytest.fixture(autouse=True)
-def command(monkeypatch):
-    monkeypatch.setitem(COMMANDS, "review", "review")
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +128,10 @@ def test_a_saved_replay_is_a_backtest(tmp_path):
     rows = [f"{iso(t)},{x[0]},{labs.get(t, '')}" for t, x in zip(record.time, record.values)]  # noqa: B905
     (tmp_path / "history.csv").write_text("\n".join([f"time,flow,{NAME}", *rows]))
     config = configure(tmp_path, {NAME: {"inputs": ["flow"], "spec": {"max": 20}}})
-    run("replay", config, "--measurements", tmp_path / "history.csv", "--save-state")
+    page = tmp_path / "report.html"
+    files = "--measurements", tmp_path / "history.csv", "--report", page
+    run("replay", config, *files, "--save-state")
+    assert '"excursions":{"caught":' in page.read_text()
     assert run("review", config).startswith("A backtest, never published.")
     now = reviewed(config).now
     assert (now.origin, now.good_share, now.excursions) == ("backtest", None, None)

@@ -162,7 +162,7 @@ def _detail(source: Source, query: _Query) -> Detail:
     return Detail(
         view=view,
         trend=page.recent(trend, view, query.span),
-        labs=source.store.labs(query.name, limit=MAX_LABS),
+        labs=source.store.labs_to_show(query.name, MAX_LABS),
         events=source.store.events(query.name, limit=MAX_EVENTS, kinds=EVENT_KINDS),
         movement=source.engine.movement(query.name, query.since, query.until),
         unreadable=[UnreadableLab(time, topic, reason) for time, topic, _, reason in unreadable],

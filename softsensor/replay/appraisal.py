@@ -1,6 +1,6 @@
 """How a replayed sensor did against the simpler things that it has to beat."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,6 +56,10 @@ class Appraisal:
     @property
     def coverage(self) -> float:
         return float(self.covered[self.warm_up :].mean())
+
+    def errors_at(self, times: Collection[float]) -> Array:
+        """The sensor's errors at those of the scored labs that were sampled at these times."""
+        return self.errors(SENSOR)[np.isin(self.time[self.warm_up :], list(times))]
 
     def ratio_bounds(self, rival: str) -> tuple[float, float]:
         """A 90% interval of the sensor's RMSE over the rival's, which must not be zero.

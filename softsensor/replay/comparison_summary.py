@@ -108,7 +108,7 @@ def _table(sensor: str, comparison: Comparison, a: Variant, b: Variant) -> Table
 
 
 def _scores(sensor: str, appraisal: Appraisal, qualities: Qualities) -> list[str]:
-    good = qualities.good_errors(sensor, appraisal)
+    good = appraisal.errors_at(qualities.good_times(sensor))
     return [
         f"{appraisal.labs:,}",
         f"{appraisal.rmse[SENSOR]:.4g}",

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from softsensor.events import Lab, Predictions
-from softsensor.learning.types import Array
-from softsensor.replay.appraisal import SENSOR, Appraisal
 
 
 class Qualities:
@@ -38,11 +36,6 @@ class Qualities:
         if sensor not in self._sampled:
             return []
         return list(self._sampled[sensor][self._good[sensor]].tolist())
-
-    def good_errors(self, sensor: str, appraisal: Appraisal) -> Array:
-        """The errors at those of the scored labs that had a `good` estimate."""
-        good = np.isin(appraisal.time[appraisal.warm_up :], self.good_times(sensor))
-        return appraisal.errors(SENSOR)[good]
 
     def good_share(self, sensor: str) -> float:
         """Of all the predictions, not only those at a sample time."""

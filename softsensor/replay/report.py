@@ -125,7 +125,7 @@ def evidence_of(
     """`good_times` are the sample times with a `good` estimate, if those are known."""
     if appraisal is None:
         return None
-    was_good = np.isin(appraisal.time[appraisal.warm_up :], list(good_times or ()))
+    good = appraisal.errors_at(good_times or ())
     return Evidence(
         warm_up=appraisal.warm_up,
         time=appraisal.time.tolist(),
@@ -135,8 +135,8 @@ def evidence_of(
         bias=float(appraisal.errors(SENSOR).mean()),
         coverage=appraisal.coverage,
         batches=_batches(appraisal),
-        good_labs=None if good_times is None else int(was_good.sum()),
-        good_rmse=rms(appraisal.errors(SENSOR)[was_good]) if was_good.any() else None,
+        good_labs=None if good_times is None else len(good),
+        good_rmse=rms(good) if len(good) else None,
     )
 
 

@@ -11,6 +11,7 @@ from softsensor.config import Config
 from softsensor.events import LabRecord
 from softsensor.replay.appraisal import CONSTANT, LAST_LAB, SENSOR, Appraisal, appraise, rms
 from softsensor.replay.qualities import Qualities
+from softsensor.replay.verdict import judge, overall
 from softsensor.store import Store
 
 METHODS = (SENSOR, LAST_LAB, CONSTANT)
@@ -28,7 +29,7 @@ def print_summary(
     table.add_column("sensor", overflow="fold")
     for heading in ("labs scored", *METHODS, "in 90% interval"):
         table.add_column(heading, justify="right", overflow="fold")
-    lines = []
+    lines, verdicts = [], {}
     for sensor in config.sensors:
         labs = store.labs(sensor)
         if appraisal := appraise(labs):
@@ -37,6 +38,7 @@ def print_summary(
             lines.append(_good(sensor, appraisal, qualities))
         else:
             table.add_row(sensor, "0", *"----")
+        verdicts[sensor] = judge(appraisal, qualities.good_share(sensor))
         lines += _verdicts(sensor, labs)
         if failed := store.events(sensor, limit=None, kinds=["retrain_failed"]):
             lines.append(
@@ -46,13 +48,14 @@ def print_summary(
         lines += ["", "Problems in the data:", *(f"- {problem}" for problem in problems)]
     if config.files.measurements.between_points == "line":
         lines += ["", LOOKS_AHEAD]
+    console.print(f"{overall(verdicts).headline}\n", soft_wrap=True)
     console.print(table)
     console.print("\n".join([*lines, ""]), soft_wrap=True)
 
 
 def _good(sensor: str, appraisal: Appraisal, qualities: Qualities) -> str:
     share = f"Good estimates of {sensor}: {qualities.good_share(sensor):.0%} of all"
-    if not len(errors := qualities.good_errors(sensor, appraisal)):
+    if not len(errors := appraisal.errors_at(qualities.good_times(sensor))):
         return f"{share}, and none at a scored lab."
     return f"{share}, with an error of {rms(errors):.4g} at {len(errors):,} of the scored labs."
 

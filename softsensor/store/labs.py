@@ -99,6 +99,14 @@ class LabTables(Database):
         )
         return [identity for (identity,) in rows]
 
+    def labs_to_show(self, sensor: str, limit: int) -> list[LabRecord]:
+        """The newest by sample time, and before them any older ones that came just now."""
+        newest = self.labs(sensor, limit=limit)
+        arrivals = self._records("l.sensor = ? ORDER BY serial DESC LIMIT ?", sensor, limit // 20)
+        shown = {record.serial for record in newest}
+        late = [record for record in arrivals if record.serial not in shown]
+        return [*sorted(late, key=lambda record: record.sampled_at), *newest]
+
     def labs(
         self,
         sensor: str | None = None,

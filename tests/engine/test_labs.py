@@ -227,3 +227,11 @@ def test_the_score_is_of_what_was_published(tank):
     assert driver.view.score.rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert driver.view.score.bias == pytest.approx(errors.mean())
     assert driver.view.last_lab_score.rmse == pytest.approx(np.sqrt(np.mean(steps**2)))
+
+
+def test_a_late_lab_for_an_old_sample_is_shown_beside_the_newest():
+    tank = Tank.make()
+    driver = tank.trained(400)
+    driver.give(tank.lab(5, reported_at=None))
+    shown = [record.sampled_at for record in driver.store.labs_to_show("y", 20)]
+    assert shown == [tank.time[5], *tank.time[200:400:10]]

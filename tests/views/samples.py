@@ -148,7 +148,7 @@ class Source:
     def unreadable(self, limit):
         return self.messages[-limit:]
 
-    def labs(self, name, limit):
+    def labs_to_show(self, name, limit):
         return self.details[name].labs[-limit:]
 
     def events(self, name, limit, kinds):

@@ -13,6 +13,11 @@ from softsensor.files.quality import Quality
 from softsensor.files.stamps import Stamps, date_columns, holds_times
 from softsensor.files.table import Column, Table
 
+# Headings that say how a value was taken, and not of what.
+_READINGS = re.compile(
+    "pv|processvalue|average|avg|mean|min(imum)?|max(imum)?|last|raw|actual|interpolated"
+)
+
 
 @dataclass
 class Wide:
@@ -45,6 +50,7 @@ class Layout:
     found: list[str]  # the wanted tags that it has
     present: list[str]  # the names that it offers
     is_titled: bool = False  # only the name of its file or sheet, or a title, tells the tag
+    not_signals: list[str] = field(default_factory=list)  # headings of counters, times and text
 
 
 def layout(table: Table, wanted: Collection[str]) -> Layout:
@@ -81,7 +87,9 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
     titles = [*table.grid.titles, *(cell for row in table.grid.above for cell in row)]
     title, name = _titled(table, wanted, titles) or (None, None)
     heading = word(table.headings[value]) if value else ""
-    is_alike = name and table.export[1:] and not has_digit(heading)
+    # With no tag to look for, a heading such as "Flow" may be the tag, in a file for each month.
+    names_no_tag = name if wanted else _READINGS.fullmatch(heading)
+    is_alike = names_no_tag and table.export[1:] and not has_digit(heading)
     if not value or not (heading in ROLES["value"] or is_alike):
         return _wide(table, stamps, columns)
     found = _wide(table, stamps, {name: value} if name else {}, alone=True)
@@ -121,8 +129,14 @@ def _wide(
         used += own + part.units[tag]
         table.check_unit(tag, split_unit(table.headings[column])[1])
     table.account(used)
-    present = [table.headings[column] for column in quantities(table, [*times, *marks])]
-    return Layout(table, [part for part in parts if part.columns], list(columns), present)
+    signals = quantities(table, [*times, *marks])
+    present = [table.headings[column] for column in signals]
+    known = {*used, *marks, *units, *signals}
+    others = [
+        heading for column, heading in table.headings.items() if heading and column not in known
+    ]
+    parts = [part for part in parts if part.columns]
+    return Layout(table, parts, list(columns), present, not_signals=others)
 
 
 def _name_value_columns(table: Table, wanted: Collection[str]) -> None:

@@ -23,10 +23,16 @@ class History:
     """Readings from `start` to `end`. They wait on disk, and can be gone through many times."""
 
     def __init__(
-        self, tags: Sequence[str], sloped: Collection[str], spool: Spool, problems: Problems
+        self,
+        tags: Sequence[str],
+        sloped: Collection[str],
+        spool: Spool,
+        problems: Problems,
+        not_signals: Sequence[str],
     ) -> None:
         assert spool.span
         self.tags = tuple(tags)
+        self.not_signals = not_signals  # the headings of unread counters, times and text
         self.start, self.end = (time / SECOND for time in spool.span)
         self._sloped = [column for column, tag in enumerate(tags) if tag in sloped]
         self._spool, self._problems = spool, problems
@@ -77,7 +83,8 @@ def read_measurements(
         sloped: set[str] = set()
         if settings.between_points == "line":
             sloped = set(tags) - config.text_tags - set(settings.stepped)
-        yield History(tags, sloped, spool, problems)
+        not_signals = [heading for each in layouts for heading in each.not_signals]
+        yield History(tags, sloped, spool, problems, not_signals)
 
 
 def tags_in(paths: Sequence[Path], settings: MeasurementFiles, zone: str | None) -> list[str]:

@@ -21,7 +21,6 @@ from softsensor.files.measurements import tags_in
 from softsensor.files.names import Names, split_unit
 from softsensor.replay.progress import Bar
 from softsensor.replay.ranking import MIN_LABS, Rank, rank_tags
-from softsensor.replay.shutdowns import sign_of_shutdown
 
 MAX_SENSORS = 20  # without being asked for by name
 _BOOKKEEPING = re.compile(r"(?i)#|\b(no|nr|id|number|batch|lot|shift|index|row)\b\.?$")
@@ -57,28 +56,43 @@ def propose(
     by_sensor = {sensor: [lab for lab in results if lab.sensor == sensor] for sensor in names}
 
     offered = tags_in(measurements, files.measurements, config.timezone)
-    # A historian often holds the lab's result too, and a sensor must not be fed its own answer.
-    answers = {tag for name in names.values() for tag in Names(offered).find(split_unit(name)[0])}
-    tags = [tag for tag in offered if tag not in answers]
-    if not tags:
-        raise UsageError(f"{listed(measurements)}: no column holds numbers; check the export")
+    # A historian often holds the lab's results too, and a sensor must not be fed its own answer.
+    lab_only = [path for path in labs if path not in measurements]
+    assays = [*names.values(), *properties_in(lab_only, files.labs, config.timezone)]
+    known = Names(offered)
+    answers = [tag for name in assays for tag in known.find(split_unit(name)[0])]
+    left_out = dict.fromkeys(answers, "named like a lab result")
+    tags = _remaining(offered, left_out, measurements)
     with (
         Bar() as bar,
         read_measurements(measurements, config, Problems(), bar.reading, tags) as history,
     ):
-        ranks = rank_tags(bar.following(history, "Ranking"), tags, by_sensor)
-        stop = sign_of_shutdown(history)
+        span = history.start, history.end
+        ranking = rank_tags(bar.following(history, "Ranking"), tags, by_sensor, span)
+    left_out |= ranking.left_out
+    spelling = _tag_names(_remaining(offered, left_out, measurements), live)
+    left_out |= dict.fromkeys(history.not_signals, "a counter, a time or text")
 
-    spelling = _tag_names(tags, live)
     sensors = [
-        _sensor(sensor, units[sensor], ranks[sensor], spelling, live, most)
+        _sensor(sensor, units[sensor], ranking.ranks[sensor], spelling, live, most)
         for sensor in names
         if by_sensor[sensor] or wanted or not results
     ]
-    if stop and (not live or spelling[stop[0]] in live):
-        for each in sensors:
+    for each in sensors:
+        each.inputs += [DraftInput(tag, f"left out: {why}", False) for tag, why in left_out.items()]
+        if (stop := ranking.running) and (not live or spelling[stop[0]] in live):
             each.running = _condition(spelling[stop[0]], stop[1])
     return sensors, {s.name: aliases[s.name] for s in sensors if s.name in aliases}
+
+
+def _remaining(offered: list[str], left_out: dict[str, str], files: Sequence[Path]) -> list[str]:
+    if tags := [tag for tag in offered if tag not in left_out]:
+        return tags
+    reasons = listed(f"{tag} ({why})" for tag, why in left_out.items())
+    problem = (
+        f"no column is left as an input after {reasons}" if left_out else "no column holds numbers"
+    )
+    raise UsageError(f"{listed(files)}: {problem}; check the export")
 
 
 def _condition(tag: str, threshold: float) -> str:

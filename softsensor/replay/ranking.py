@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
+from softsensor.engine.rows import hold
 from softsensor.events import Block, Lab
 from softsensor.learning import dead_time
 from softsensor.learning.timescale import lab_interval
 from softsensor.learning.types import Array
+from softsensor.replay.screening import Screen
+from softsensor.replay.shutdowns import ROWS, sign_of_shutdown
 
 MAX_LABS = 1000
 MIN_LABS = 10
@@ -26,7 +29,29 @@ class Rank:
     dead_time: float = 0.0  # seconds; only one that is too long for the learner's filters
 
 
-class _Samples:
+@dataclass(frozen=True)
+class Ranking:
+    """What one pass through the history shows."""
+
+    ranks: dict[str, list[Rank]]  # by sensor, from the most to the least telling tag
+    left_out: dict[str, str]  # the tags that must not be inputs, each with the reason
+    running: tuple[str, float] | None  # as `sign_of_shutdown` gives it
+
+
+class _Snapshots:
+    """Each tag's held value at some times."""
+
+    def __init__(self, when: Array, width: int) -> None:
+        self._when = when
+        self.values = np.full((*when.shape, width), np.nan, np.float32)
+
+    def take(self, time: Array, held: Array) -> None:
+        """`held[i]` stands from `time[i]` until the next time."""
+        inside = (time[0] <= self._when) & (self._when <= time[-1])
+        self.values[inside] = held[np.searchsorted(time, self._when[inside], "right") - 1]
+
+
+class _Samples(_Snapshots):
     """Each tag's held value at some ages before a sensor's labs: the `newest`, or some of all."""
 
     def __init__(self, labs: Sequence[Lab], width: int, ages: Array, newest: int = 0) -> None:
@@ -35,36 +60,41 @@ class _Samples:
         keep = slice(-newest, None) if newest else slice(None, None, -(-len(time) // MAX_LABS) or 1)
         self.interval = lab_interval(time) if len(time) > 1 else 0.0
         self.ages, self.target = ages * self.interval, value[keep]
-        self._when = time[keep, None] - self.ages
-        self.values = np.full((*self._when.shape, width), np.nan, np.float32)  # [lab, age, tag]
-
-    def take(self, time: Array, held: Array) -> None:
-        """`held[i]` stands from `time[i]` until the next time."""
-        inside = (time[0] <= self._when) & (self._when <= time[-1])
-        self.values[inside] = held[np.searchsorted(time, self._when[inside], "right") - 1]
+        super().__init__(time[keep, None] - self.ages, width)  # [lab, age, tag]
 
 
 def rank_tags(
-    blocks: Iterable[Block], tags: Sequence[str], labs: Mapping[str, Sequence[Lab]]
-) -> dict[str, list[Rank]]:
-    """For each sensor, the tags from the most to the least telling."""
+    blocks: Iterable[Block],
+    tags: Sequence[str],
+    labs: Mapping[str, Sequence[Lab]],
+    span: tuple[float, float],
+) -> Ranking:
+    """`labs` are by sensor, and `span` is the time of the first row and of the last."""
     near = {sensor: _Samples(its, len(tags), AGES) for sensor, its in labs.items()}
     far = {
         s: _Samples(its, len(tags), dead_time.LAGS, dead_time.SEARCHED) for s, its in labs.items()
     }
+    overview = _Snapshots(np.linspace(*span, ROWS), len(tags))
+    samplers, screen = [*near.values(), *far.values(), overview], Screen(tags, labs.values())
     time, held = np.array([-np.inf]), np.full((1, len(tags)), np.nan)
     origin = held[0].copy()  # single precision must not lose a small signal on a large offset
     for block in blocks:
-        time, held = np.append(time[-1], block.time), np.vstack([held[-1], block.values])
-        last = np.where(np.isnan(held), 0, np.arange(len(held))[:, None])
-        held = np.take_along_axis(held, np.maximum.accumulate(last), axis=0)
+        time, held = np.append(time[-1], block.time), hold(np.vstack([held[-1], block.values]))
         good = np.where(np.isfinite(held), held, np.nan)
+        screen.take(time, good)
         origin = np.where(np.isnan(origin), np.fmax.reduce(good), origin)
-        for each in (*near.values(), *far.values()):
-            each.take(time, good - origin)
-    return {
-        sensor: _with_dead_times(_rank(near[sensor], tags), far[sensor], tags) for sensor in labs
-    }
+        good -= origin
+        for each in samplers:
+            each.take(time, good)
+
+    left_out = screen.reasons()
+    fair = np.array([tag not in left_out for tag in tags])
+    if not (tags := [tag for tag in tags if tag not in left_out]):
+        return Ranking({}, left_out, None)
+    for each in samplers:
+        each.values = each.values[..., fair]
+    ranks = {s: _with_dead_times(_rank(near[s], tags), far[s], tags) for s in labs}
+    return Ranking(ranks, left_out, sign_of_shutdown(overview.values + origin[fair], tags))
 
 
 def _with_dead_times(ranks: list[Rank], far: _Samples, tags: Sequence[str]) -> list[Rank]:

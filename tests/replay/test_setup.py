@@ -37,7 +37,53 @@ def test_tags_are_ranked_by_what_they_add():
     text = Path("c.yaml").read_text()
     assert re.search(r"- temperature +# \+0\.[67]\d, (42|60|84)[.\d]* min before", text)
     assert re.search(r"# - flat +# constant", text)
-    assert "- butane" not in text  # the historian's copy of the lab
+    assert re.search(r"# - butane +# left out: named like a lab result", text)
+
+
+def test_counters_and_lab_results_are_left_out_with_the_reason():
+    random, rows = np.random.default_rng(0), np.arange(2400)
+    time, sample = START + 600 * rows, rows // 48 * 48  # a lab every 8 h, reported after 2 h
+    truth, other = random.normal(size=(2, len(rows))).cumsum(axis=1)
+    fair = {
+        "TI101": truth + random.normal(size=len(rows)),
+        "analyser": truth[rows // 3 * 3 - 2],
+        "setpoint": -truth[(rows - 12) // 48 * 48],  # moved when each result comes
+    }
+    unfair = {
+        "Row": (rows, "a counter"),
+        "N1": (rows + 7, "a counter"),
+        "FQ102": (random.random(len(rows)).cumsum(), "a counter"),
+        "RVP": (other, "named like a lab result"),
+        "AI1": (other[sample], "a lab result"),
+        "AI2": (np.where(rows == sample + 1, other, np.nan), "a lab result"),
+        "AI3": (np.interp(rows, rows[::48], truth[::48]), "a copy"),
+        "AI4": (truth[(rows - 12) // 48 * 48], "a copy"),
+    }
+    tags = fair | {tag: values for tag, (values, _) in unfair.items()}
+    labs = [Lab("butane", time[i], truth[i], time[i] + 7200) for i in rows[::48]]
+    labs.append(Lab("RVP", time[5], 60.0, time[9]))
+    save_history(time, list(tags), np.column_stack(list(tags.values())), labs)
+
+    init(*FILES, "--sensor", "butane")
+    assert set(load(Path("c.yaml")).tags) == set(fair)
+    for tag, (_, reason) in unfair.items():
+        assert re.search(rf"# - {tag} +# left out: {reason}", Path("c.yaml").read_text())
+
+    save_history(time, ["N1"], rows[:, None], labs)
+    assert "no column is left as an input after N1 (a counter" in init(*FILES, "--force", status=2)
+
+
+@pytest.mark.parametrize(
+    ("heading", "tags"),
+    [("Average", {"TI101", "FI102"}), ("PV", {"TI101", "FI102"}), ("Flow", {"Flow"})],
+)
+def test_a_file_names_its_tag_unless_the_heading_does(heading, tags):
+    for name, first in ("TI101", 0), ("FI102", 24):
+        rows = [[START + 3600 * i, i % 7] for i in range(first, first + 24)]
+        save_csv(f"{name}.csv", [["time", heading], *rows])
+    save_csv("l.csv", [["time", "butane"], [START, 0.3]])
+    init("--measurements", "TI101.csv", "FI102.csv", "--labs", "l.csv", "--lab-delay", "1h")
+    assert set(load(Path("c.yaml")).tags) == tags
 
 
 def test_init_asks_for_each_setting_and_keeps_it():
@@ -45,7 +91,7 @@ def test_init_asks_for_each_setting_and_keeps_it():
     stamps = [f"03/04/2026 {hour:02}:00" for hour in range(24)]
     rows = [[stamp, i % 11, i % 3, i % 5, i % 7, "fine"] for i, stamp in enumerate(stamps)]
     save_csv("m.csv", [["Date", *tags, "Remark"], *rows])
-    labs = [[i, f"2026-04-03 {i:02}:00", i % 5, "AB"] for i in range(24)]
+    labs = [[i, f"2026-04-03 {i:02}:00", i % 5 + 10, "AB"] for i in range(24)]
     save_csv("l.csv", [["Sample no.", "Sampled", "C3/C4 ratio (%)", "Analyst"], *labs])
 
     options = list(FILES)

@@ -12,7 +12,7 @@ import click
 from softsensor.cli.history import HistoryCommand, files_option
 from softsensor.cli.listening import echo, seconds_option
 from softsensor.config import Config, parse
-from softsensor.config.draft import DraftInput, DraftSensor, config_text
+from softsensor.config.draft import USUAL_INPUTS, DraftInput, DraftSensor, config_text
 from softsensor.config.hints import listed
 from softsensor.config.sensors import MAX_INPUTS
 from softsensor.events import FatalError, UsageError
@@ -43,9 +43,7 @@ Settings = dict[str, Any]
 @click.option(
     "--inputs",
     type=click.IntRange(1, MAX_INPUTS),
-    default=30,
-    show_default=True,
-    help="The most tags to use for one sensor. The rest are written as comments.",
+    help="The most tags to use for one sensor. Default: 30 to 60, by the number of its labs.",
 )
 @click.option("--set", "keys", multiple=True, metavar="KEY=VALUE", help="Any other config key.")
 @click.option("--force", is_flag=True, help="Replace CONFIG if it exists.")
@@ -59,7 +57,7 @@ def init(
     broker: str | None,
     topic: str,
     seconds: float,
-    inputs: int,
+    inputs: int | None,
     keys: tuple[str, ...],
     force: bool,
 ) -> None:
@@ -93,7 +91,7 @@ def init(
             settings.setdefault("files", {}).setdefault("labs", {})["names"] = aliases
     else:
         assert heard
-        sensors = _from_broker(heard, sensor, inputs)
+        sensors = _from_broker(heard, sensor, inputs or USUAL_INPUTS)
 
     used = {each.name: {"inputs": [i.tag for i in each.inputs if i.used]} for each in sensors}
     final = parse({**settings, "sensors": used}, config.parent)

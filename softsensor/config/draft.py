@@ -10,6 +10,8 @@ import yaml
 
 from softsensor.config.values import spoken
 
+USUAL_INPUTS = 30  # for a sensor with few labs, or none yet
+
 # Each top-level key: what it is for, and what to show in a comment if it is not set.
 _KEYS: dict[str, tuple[str, object]] = {
     "mqtt": ("The broker.", {"url": "mqtt://127.0.0.1:1883"}),

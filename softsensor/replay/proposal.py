@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from softsensor.config import Config
-from softsensor.config.draft import DraftInput, DraftSensor
+from softsensor.config.draft import USUAL_INPUTS, DraftInput, DraftSensor
 from softsensor.config.hints import listed
 from softsensor.config.root import MAX_NAME_LENGTH
 from softsensor.config.values import spoken
@@ -23,6 +23,8 @@ from softsensor.replay.progress import Bar
 from softsensor.replay.ranking import MIN_LABS, Rank, rank_tags
 
 MAX_SENSORS = 20  # without being asked for by name
+LABS_PER_INPUT = 5
+MOST_INPUTS = 60  # unless more are asked for, since each slows the training
 _BOOKKEEPING = re.compile(r"(?i)#|\b(no|nr|id|number|batch|lot|shift|index|row)\b\.?$")
 
 
@@ -32,11 +34,12 @@ def propose(
     labs: Sequence[Path],
     wanted: Sequence[str],
     live: Collection[str],
-    most: int,
+    most: int | None,
 ) -> tuple[list[DraftSensor], dict[str, str]]:
     """The sensors, and the lab files' names for those that are called otherwise there.
 
     `config` tells how to read the files. `live` are the tags heard on the broker, if any.
+    `most` limits each sensor's inputs; without it, the number of its labs does.
     """
     properties = _properties(config, measurements, labs, wanted)
     names = dict(zip(_sensor_names(list(properties)), properties, strict=True))
@@ -73,8 +76,9 @@ def propose(
     spelling = _tag_names(_remaining(offered, left_out, measurements), live)
     left_out |= dict.fromkeys(history.not_signals, "a counter, a time or text")
 
+    limits = {sensor: most or affordable_inputs(len(its)) for sensor, its in by_sensor.items()}
     sensors = [
-        _sensor(sensor, units[sensor], ranking.ranks[sensor], spelling, live, most)
+        _sensor(sensor, units[sensor], ranking.ranks[sensor], spelling, live, limits[sensor])
         for sensor in names
         if by_sensor[sensor] or wanted or not results
     ]
@@ -83,6 +87,11 @@ def propose(
         if (stop := ranking.running) and (not live or spelling[stop[0]] in live):
             each.running = _condition(spelling[stop[0]], stop[1])
     return sensors, {s.name: aliases[s.name] for s in sensors if s.name in aliases}
+
+
+def affordable_inputs(labs: int) -> int:
+    """The sensor learns to ignore useless inputs, and the more labs it has, the more it can."""
+    return min(max(labs // LABS_PER_INPUT, USUAL_INPUTS), MOST_INPUTS)
 
 
 def _remaining(offered: list[str], left_out: dict[str, str], files: Sequence[Path]) -> list[str]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from softsensor.engine.rows import hold
@@ -43,7 +45,7 @@ class _Snapshots:
 
     def __init__(self, when: Array, width: int) -> None:
         self._when = when
-        self.values = np.full((*when.shape, width), np.nan, np.float32)
+        self.values: NDArray[Any] = np.full((*when.shape, width), np.nan, np.float32)
 
     def take(self, time: Array, held: Array) -> None:
         """`held[i]` stands from `time[i]` until the next time."""

@@ -5,6 +5,7 @@ makes a backtest look better than the sensor will be. A counter is taken for a s
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Screen:
             *((each.in_step, "a lab result, since it changes at samples") for each in self._labs),
             *((each.copies, "a copy of the lab's results") for each in self._labs),
         ]
-        return {self._tags[t]: reason for found, reason in findings for t in np.flatnonzero(found)}
+        return {tag: why for found, why in findings for tag in compress(self._tags, found)}
 
 
 class _Likeness:
@@ -90,7 +91,8 @@ class _Likeness:
 
     @property
     def copies(self) -> Mask:
-        found: Mask = ((self._equal >= EVIDENCE) & (self._equal > 0.8 * self._compared)).any(axis=0)
+        own, last = (self._equal >= EVIDENCE) & (self._equal > 0.8 * self._compared)
+        found: Mask = own | last
         return found
 
     @property

@@ -40,6 +40,18 @@ def test_tags_are_ranked_by_what_they_add():
     assert re.search(r"# - butane +# left out: named like a lab result", text)
 
 
+@pytest.mark.parametrize(("count", "inputs"), [(50, 30), (200, 40), (400, 60)])
+def test_more_labs_afford_more_inputs(count, inputs):
+    values, time = (
+        np.random.default_rng(0).normal(size=(count, 65)),
+        START + 3600 * np.arange(count),
+    )
+    labs = [Lab("butane", t, row.sum(), t + 600) for t, row in zip(time, values, strict=True)]
+    save_history(time, [f"TI{index}" for index in range(65)], values, labs)
+    init(*FILES)
+    assert len(load(Path("c.yaml")).tags) == inputs
+
+
 def test_counters_and_lab_results_are_left_out_with_the_reason():
     random, rows = np.random.default_rng(0), np.arange(2400)
     time, sample = START + 600 * rows, rows // 48 * 48  # a lab every 8 h, reported after 2 h

@@ -7,9 +7,12 @@ import numpy as np
 
 from softsensor.config.sensors import Range
 from softsensor.engine.labs.plausibility import Results
-from softsensor.engine.output.spec import off_spec
+from softsensor.engine.output.spec import off_spec, passable
 from softsensor.events import Lab, LabRecord
 from softsensor.views.report import Excursions
+
+# A short excursion that the sensor did not see looks just like a wrong lab, and is not learnt.
+DOUBTED = ("held", "rejected", "set_aside")
 
 
 def count_excursions(
@@ -21,7 +24,8 @@ def count_excursions(
         return None
     rows = [(r.sampled_at, r.reported_at, r.lab.value, r.estimate, r.low, r.high) for r in records]
     sampled, reported, value, estimate, low, high = np.array(rows, float).T
-    risk = off_spec(estimate, (high - low) / 2, spec, Results(value.tolist()).resolution())
+    resolution = Results(value.tolist()).resolution()
+    risk = off_spec(estimate, (high - low) / 2, passable(spec, value.min()), resolution)
     called = (risk > 0.5) & np.isin(sampled, list(good_times))
     outside = np.array([_is_outside(each.lab, spec) for each in records])
     excursions, warnings = list(_runs(outside.tolist())), []
@@ -29,12 +33,14 @@ def count_excursions(
         known_at = reported[run].min()
         if len(calls := sampled[run][called[run] & (sampled[run] <= known_at)]):
             warnings.append(known_at - calls[0])
-    exact = value[[not each.lab.censored for each in records]]
-    margins = np.minimum(spec.max - exact, exact - spec.min)
+    # To leave out a failed ">5" would leave only the results that passed.
+    known = value[outside | np.array([not each.lab.censored for each in records])]
+    margins = np.minimum(spec.max - known, known - spec.min)
     return Excursions(
         caught=len(warnings),
         missed=len(excursions) - len(warnings),
         false_calls=len(list(_runs((called & ~outside).tolist()))),
+        unlearnt=sum(each.verdict in DOUBTED and _is_outside(each.lab, spec) for each in stored),
         warning_hours=float(np.mean(warnings)) / 3600 if warnings else None,
         margin=float(margins.mean()) if len(margins) else None,
     )

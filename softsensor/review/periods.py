@@ -13,11 +13,12 @@ from softsensor.events import EventKind, LabRecord, UsageError, iso
 from softsensor.replay.appraisal import appraise
 from softsensor.replay.excursions import count_excursions
 from softsensor.replay.report import evidence_of
-from softsensor.replay.verdict import judge, overall
+from softsensor.replay.verdict import MIN_GOOD, judge, overall
 from softsensor.review.airing import Airing
 from softsensor.review.gains import changed_gains
 from softsensor.store.reading import RecordReader
 from softsensor.views.outline import points_each
+from softsensor.views.report import Verdict
 from softsensor.views.review import Origin, Period, Review, SensorReview
 
 USUAL_SPAN = 30 * 86400.0
@@ -88,12 +89,14 @@ class _Reviewer:
         appraisal = whole and whole.only(np.isin(whole.time, [r.sampled_at for r in scored]))
         good_times = [each.sampled_at for each in scored if airing.was_good(each)]
         verdict, spec = judge(appraisal, airing.good_share()), self._sensor.spec
+        live_from = self._record.live_from(self._name)
+        live = [each for each in inside if each.sampled_at >= live_from]
         excursions = None
-        if spec and airing.predictions:
+        if spec and origin == "published":
             # An excursion while the daemon was down is missed, whatever a replay made of it later.
-            live_from = self._record.live_from(self._name)
-            live = [each for each in inside if each.sampled_at >= live_from]
             excursions = count_excursions(live, good_times, spec)
+        if origin == "published":
+            verdict = _with_outages(verdict, live, scored)
         return Period(
             origin=origin,
             left_out={each: count for each, count in origins.items() if each != origin},
@@ -106,3 +109,14 @@ class _Reviewer:
             faults=airing.faults(),
             actions=self._record.events_between(self._name, ACTIONS, start, end),
         )
+
+
+def _with_outages(verdict: Verdict, live: list[LabRecord], scored: list[LabRecord]) -> Verdict:
+    """The share of good predictions says nothing of the time in which none were made."""
+    learnt = {each.sampled_at for each in live if each.verdict == "learned"}
+    unserved = len(learnt - {each.sampled_at for each in scored})
+    if unserved <= (1 - MIN_GOOD) * len(learnt):
+        return verdict
+    caution = f"There was no published estimate for {unserved} of the {len(learnt)} learnt labs."
+    tone = "uncertain" if verdict.tone == "good" else verdict.tone
+    return replace(verdict, tone=tone, cautions=[*verdict.cautions, caution])

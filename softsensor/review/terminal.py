@@ -59,6 +59,8 @@ def _excursions(found: Excursions) -> str:
     return (
         f"{found.caught} caught{ahead}, {found.missed} missed, {found.false_calls} falsely called. "
         f"Mean margin to the limit: {_figure(found.margin, '.3g')}."
+        + f" Off-spec labs not learnt, and so not counted: {found.unlearnt}."
+        * bool(found.unlearnt)
     )
 
 

@@ -65,6 +65,7 @@ class Excursions(Struct):
     caught: int
     missed: int
     false_calls: int
+    unlearnt: int  # labs outside the spec that are in none of these counts
     warning_hours: float | None  # the mean, over those caught
     margin: float | None  # the labs' mean distance inside the nearer limit
 

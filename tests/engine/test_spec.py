@@ -94,3 +94,40 @@ def test_a_move_in_any_period_is_explained_by_input():
     true_parts = (tank.x[700] - tank.x[600]) * GAINS
     assert list(found.inputs.values()) == pytest.approx(true_parts, abs=0.25)
     assert found.total == pytest.approx(true_parts.sum(), abs=0.25)
+
+
+def upset(top, **settings):
+    """Labs that stay under `top`, and then a rise of about 8 beyond it."""
+    tank = Tank.make(1200)
+    tank.x[1100:, 0] += np.arange(100) / 20
+    truth = (tank.x - [10, 20, 30, 40]) @ GAINS
+    tank = replace(tank, truth=truth + top - truth[:1100].max())
+    driver = Driver(TAGS, **settings)
+    tank.feed(driver, labs=tank.labs(0, 1000, every=7))
+    return driver
+
+
+@pytest.mark.parametrize(
+    ("settings", "clipped"),
+    [
+        ({"spec": {"max": 100}}, False),
+        ({"spec": {"max": 101}}, False),
+        ({"spec": {"min": 80, "max": 100}}, True),
+        ({"spec": {"max": 101}, "limits": {"max": 100}}, True),
+    ],
+)
+def test_a_ceiling_on_the_estimate_hides_no_excursion(settings, clipped):
+    driver = upset(99, **settings)
+    assert column(driver, "off_spec")[-1] > 0.9
+    assert column(driver, "heading_off_spec")[-1] > 0.9
+    assert (driver.output.value[-1] == 100) == clipped
+
+
+def test_an_amount_of_nothing_is_inside_a_spec_that_starts_at_zero():
+    tank = Tank.make()
+    tank = replace(tank, truth=np.maximum(tank.truth - 48, 0), noise=np.abs(tank.noise))
+    from_zero, open_ended = (
+        column(tank.trained(900, spec=spec), "off_spec")[300:]
+        for spec in ({"min": 0, "max": 6}, {"max": 6})
+    )
+    assert from_zero == pytest.approx(open_ended)

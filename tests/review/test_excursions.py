@@ -48,8 +48,19 @@ def test_the_margin_is_to_the_nearer_limit():
 
 def test_a_result_beyond_the_laboratorys_range_can_be_an_excursion():
     found = counted([5, 1, 9], [1, 1, 1], censored={0: ">", 2: "<"})
-    assert (tally(found), found.margin) == ((0, 1, 0), 4)
+    assert (tally(found), found.margin) == ((0, 1, 0), 2)
 
 
 def test_an_estimate_that_would_be_rounded_to_the_limit_is_no_call():
     assert tally(counted([4, 5, 5], [4, 5.3, 5])) == (0, 0, 0)
+
+
+def test_an_estimate_of_nothing_is_no_call_under_a_spec_that_starts_at_zero():
+    assert tally(counted([0.01234, 0.30007, 0.1], [0, 0, 0], Range(0, 1))) == (0, 0, 0)
+
+
+def test_results_off_spec_that_were_not_learnt_are_counted_apart():
+    verdicts = "learned", "rejected", "held", "set_aside", "superseded", "withdrawn", "waiting"
+    records = [LabRecord(Lab("q", k, 9 if k else 1, k), each) for k, each in enumerate(verdicts)]
+    found = count_excursions(records, [], Range(max=5))
+    assert (tally(found), found.unlearnt) == ((0, 0, 0), 3)

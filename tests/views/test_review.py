@@ -187,3 +187,17 @@ def test_the_report_shows_the_same_and_keeps_text_as_text(page, plant, config, t
     assert plotted(page, "Parity")["Scored"][0] == now.evidence.value
     expect(card(page, "Operators' actions").first).to_contain_text(HOSTILE)
     assert_no_programmers_words(page)
+
+
+def test_an_outage_is_owned_up_to_and_its_excursions_are_missed(tmp_path):
+    record = plants.mixer(0, labs=120)
+    spec, up = {"max": float(np.quantile(record.truth, 0.6))}, np.r_[:600, 1100:1200]
+    driver = Driver(record.tags, name=NAME, spec=spec)
+    driver.feed(record.time[up], record.values[up], record.labs, record.tags)
+    driver.save_as(tmp_path / "state")
+    config = configure(tmp_path, {NAME: {"inputs": list(record.tags), "spec": spec}})
+    verdict = reviewed(config).now.verdict
+    assert verdict.tone != "good"
+    assert re.search(r"no published estimate for [45]\d of the 1\d\d", " ".join(verdict.cautions))
+    found = reviewed(config, record.time[730], record.time[1000]).now.excursions
+    assert found.missed > found.caught == 0

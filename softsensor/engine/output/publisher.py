@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softsensor.config.sensors import Sensor
+from softsensor.config.sensors import Range, Sensor
 from softsensor.engine.columns import InputColumns
 from softsensor.engine.output.quality import Assessor, Doubt, Signs
-from softsensor.engine.output.spec import off_spec
+from softsensor.engine.output.spec import off_spec, passable
 from softsensor.engine.rows import MISSING, OK, Rows
 from softsensor.events import Predictions
 from softsensor.learning.types import Array, Forecast, Summary
@@ -112,6 +112,9 @@ class Publisher:
         floor, ceiling = self._bounds(*labs.range)
         half_width, spread = (forecast.high - forecast.low) / 2, labs.range[1] - labs.range[0]
         beyond = np.maximum(floor - value, value - ceiling) > half_width
+        risk = None
+        if spec := self._config.spec:  # before the clip, which would hide how far out it is
+            risk = off_spec(value, half_width, passable(spec, labs.range[0]), labs.resolution)
         value, low, high = np.clip([value, low, high], floor, ceiling)
         useless = (high - low > spread + labs.resolution) & (spread > 0 and not labs.unmeasured)
         signs = Signs(
@@ -121,15 +124,18 @@ class Publisher:
             beyond,
             time > labs.overdue_at,
         )
-        spec = self._config.spec
-        risk = off_spec(value, half_width, spec, labs.resolution) if spec else None
         return Shaped(value, low, high, offset, signs, risk)
 
     def _bounds(self, lowest: float, highest: float) -> tuple[float, float]:
         """The configured limits, or else 0 for an amount and 100 for a purity."""
-        limits = self._config.limits
+        limits, spec = self._config.limits, self._config.spec
         floor = 0.0 if lowest >= 0 else -math.inf
         ceiling = 100.0 if lowest >= 0 and 50 < highest <= 100 else math.inf
+        # A spec that ends beyond a guessed bound, or only at it, shows that it can be passed.
+        if spec and (-math.inf < spec.min < 0 or spec == Range(min=0)):
+            floor = -math.inf
+        if spec and (100 < spec.max < math.inf or spec == Range(max=100)):
+            ceiling = math.inf
         return (limits.min if limits.min > -math.inf else floor), (
             limits.max if limits.max < math.inf else ceiling
         )

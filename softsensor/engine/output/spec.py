@@ -23,6 +23,11 @@ def off_spec(value: Array, half_width: Array, spec: Range, resolution: float = 0
     return np.minimum(probability, 1).round(4)
 
 
+def passable(spec: Range, lowest_lab: float) -> Range:
+    """No amount is below 0, so a spec from 0 to x has only one limit that can be passed."""
+    return Range(max=spec.max) if spec.min == 0 <= lowest_lab and spec.max < math.inf else spec
+
+
 def _above(t: Array) -> Array:
     """P(T > t) = ½ − (3s − s³)/4, where s = t/√(4 + t²)"""
     s = t / np.hypot(2, t)

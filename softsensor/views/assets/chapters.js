@@ -15,11 +15,12 @@ const EXCURSION_FIGURES = [
   ["Caught", (found) => found.caught],
   ["Missed", (found) => found.missed],
   ["Falsely called", (found) => found.false_calls],
+  ["Off-spec labs not learnt", (found) => found.unlearnt],
   ["Hours ahead of the lab", (found) => number(found.warning_hours, 2)],
   ["Mean margin to the limit", (found) => number(found.margin)],
 ];
 const EXCURSION_TERMS =
-  "An excursion is a run of labs off spec. It is caught if a good estimate called one of its samples off spec before the first result came. A run of calls on samples that passed is one false call.";
+  "An excursion is a run of labs off spec. It is caught if a good estimate called one of its samples off spec before the first result came. A run of calls on samples that passed is one false call. Labs that were not learnt are in none of these three counts, and may be missed excursions.";
 
 function loadData() {
   const data = JSON.parse(document.getElementById("data").textContent);

@@ -66,9 +66,11 @@ class Airing:
 
     def trend(self, points: int) -> Trend:
         """Each hour's mean, with the quality that most of its predictions had."""
-        outline, rows = Outline(), []
+        outline, rows, previous = Outline(), [], np.inf
         for start, group in groupby(self._hours, lambda hour: hour.start):
-            parts = list(group)
+            if start - previous > HOUR + 2 * self._age:  # an outage
+                rows.append((previous + HOUR, np.nan, np.nan, QUALITIES.index("bad")))
+            parts, previous = list(group), start
             count = sum(part.predictions for part in parts if part.total is not None)
             mean = sum(part.total or 0 for part in parts) / count if count else np.nan
             commonest = max(parts, key=lambda part: part.predictions)

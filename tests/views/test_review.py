@@ -201,3 +201,10 @@ def test_an_outage_is_owned_up_to_and_its_excursions_are_missed(tmp_path):
     assert re.search(r"no published estimate for [45]\d of the 1\d\d", " ".join(verdict.cautions))
     found = reviewed(config, record.time[730], record.time[1000]).now.excursions
     assert found.missed > found.caught == 0
+
+
+@pytest.mark.parametrize(("starts", "breaks"), [([0, 1, 2, 8, 9], [3]), ([0, 4, 8, 13, 17], [])])
+def test_the_chart_breaks_at_an_outage_but_not_in_a_slow_feed(starts, breaks):
+    trend = Airing([Hour(HOUR * k, "good", (), 1, 5, 5, 5) for k in starts], 1).trend(100)
+    assert [k for k, value in enumerate(trend.value) if value is None] == breaks
+    assert np.flatnonzero(trend.status).tolist() == breaks

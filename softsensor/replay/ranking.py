@@ -13,7 +13,7 @@ from softsensor.events import Block, Lab
 from softsensor.learning import dead_time
 from softsensor.learning.timescale import lab_interval
 from softsensor.learning.types import Array
-from softsensor.replay.screening import Screen
+from softsensor.replay.leaks import LeakFinder
 from softsensor.replay.shutdowns import ROWS, sign_of_shutdown
 
 MAX_LABS = 1000
@@ -77,19 +77,19 @@ def rank_tags(
         s: _Samples(its, len(tags), dead_time.LAGS, dead_time.SEARCHED) for s, its in labs.items()
     }
     overview = _Snapshots(np.linspace(*span, ROWS), len(tags))
-    samplers, screen = [*near.values(), *far.values(), overview], Screen(tags, labs.values())
+    samplers, leaks = [*near.values(), *far.values(), overview], LeakFinder(tags, labs.values())
     time, held = np.array([-np.inf]), np.full((1, len(tags)), np.nan)
     origin = held[0].copy()  # single precision must not lose a small signal on a large offset
     for block in blocks:
         time, held = np.append(time[-1], block.time), hold(np.vstack([held[-1], block.values]))
         good = np.where(np.isfinite(held), held, np.nan)
-        screen.take(time, good)
+        leaks.take(time, good)
         origin = np.where(np.isnan(origin), np.fmax.reduce(good), origin)
         good -= origin
         for each in samplers:
             each.take(time, good)
 
-    left_out = screen.reasons()
+    left_out = leaks.reasons()
     fair = np.array([tag not in left_out for tag in tags])
     if not (tags := [tag for tag in tags if tag not in left_out]):
         return Ranking({}, left_out, None)

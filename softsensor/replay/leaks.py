@@ -18,7 +18,7 @@ EVIDENCE = 8  # coincidences with the labs that are not put down to chance
 NEAR = 0.05  # of the usual time between labs
 
 
-class Screen:
+class LeakFinder:
     """Follows the history, and then says which tags are counters or lab results."""
 
     def __init__(self, tags: Sequence[str], labs: Iterable[Sequence[Lab]]) -> None:

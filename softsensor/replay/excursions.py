@@ -25,9 +25,7 @@ def count_excursions(
     rows = [(r.sampled_at, r.reported_at, r.lab.value, r.estimate, r.low, r.high) for r in records]
     sampled, reported, value, estimate, low, high = np.array(rows, float).T
     resolution = Results(value.tolist()).resolution()
-    risk = off_spec(
-        estimate, (high - low) / 2, passable(spec, value.min(), value.max()), resolution
-    )
+    risk = off_spec(estimate, (high - low) / 2, passable(spec, value.min()), resolution)
     called = (risk > 0.5) & np.isin(sampled, list(good_times))
     outside = np.array([_is_outside(each.lab, spec) for each in records])
     excursions, warnings = list(_runs(outside.tolist())), []

@@ -131,10 +131,3 @@ def test_an_amount_of_nothing_is_inside_a_spec_that_starts_at_zero():
         for spec in ({"min": 0, "max": 6}, {"max": 6})
     )
     assert from_zero == pytest.approx(open_ended)
-
-
-def test_a_purity_near_100_is_not_at_risk_of_passing_it():
-    tank = Tank.make()
-    purity = 100 - np.maximum(tank.truth - 50 + tank.noise, 0.02) / 10
-    tank = replace(tank, truth=purity, noise=0 * tank.noise)
-    assert column(tank.trained(900, spec={"min": 98, "max": 100}), "off_spec")[400:].max() < 0.05

@@ -23,11 +23,9 @@ def off_spec(value: Array, half_width: Array, spec: Range, resolution: float = 0
     return np.minimum(probability, 1).round(4)
 
 
-def passable(spec: Range, lowest_lab: float, highest_lab: float) -> Range:
-    """No amount is below 0 and no purity above 100, so a spec that ends there has one limit."""
-    if spec.min == 0 <= lowest_lab and spec.max < math.inf:
-        return Range(max=spec.max)
-    return Range(min=spec.min) if spec.max == 100 >= highest_lab and spec.min > 0 else spec
+def passable(spec: Range, lowest_lab: float) -> Range:
+    """No amount is below 0, so a spec from 0 to x has only one limit that can be passed."""
+    return Range(max=spec.max) if spec.min == 0 <= lowest_lab and spec.max < math.inf else spec
 
 
 def _above(t: Array) -> Array:

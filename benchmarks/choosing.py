@@ -1,4 +1,4 @@
-"""The inputs that `init` chooses beside other numbers of inputs. docs/files.md gives the method.
+"""The inputs that `init` chooses beside other numbers of inputs. docs/accuracy.md gives the method.
 
 python -m benchmarks.choosing [FOLDER [PLANT...]]
 """

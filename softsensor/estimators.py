@@ -59,7 +59,7 @@ def _require(condition: bool, message: str) -> None:
 
 
 class _Retrained(Regressor):
-    """Learns from each example at once, and retrains on the newest ones when the daemon would."""
+    """A regressor that learns each example at once, and retrains as often as the daemon would."""
 
     def __init__(self, window: int) -> None:
         _require(window >= 8, "window must be at least 8")

@@ -58,9 +58,7 @@ class Readings(Struct, gc=False):
     tags: tuple[str, ...]
     values: Sequence[float]
     on_change: bool = False  # the source vouches that silence means unchanged
-    historical: bool = (
-        False  # stored and forwarded: it repairs history, and is never the live value
-    )
+    historical: bool = False  # stored and forwarded: it repairs history, and is never live
 
 
 @dataclass(frozen=True)

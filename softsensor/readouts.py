@@ -49,12 +49,16 @@ class Score(Struct):
 
 
 class TagView(Struct):
+    """One measured tag: its newest reading, and whether that can be trusted."""
+
     name: str
     value: float | None  # its newest reading
     health: Health
 
 
 class InputView(Struct):
+    """What the model has learnt about one of its inputs."""
+
     name: str
     importance: float  # shares that sum to 1 once the sensor is trained
     gain: float | None  # target units per input unit, at steady state
@@ -64,6 +68,8 @@ class InputView(Struct):
 
 
 class ControlView(Struct):
+    """What a sensor with a `control` block adds: its offset, and the model that awaits approval."""
+
     offset: float | None
     approval: bool  # whether a new model needs `approve`
     approved_version: int | None
@@ -73,6 +79,8 @@ class ControlView(Struct):
 
 
 class SensorView(Struct):
+    """The present state of one sensor: its estimate, its labs, its scores and its model."""
+
     name: str
     unit: str
     now: float | None  # by the sensor's clock

@@ -12,7 +12,7 @@ from enum import StrEnum, auto
 
 
 class Verdict(StrEnum):
-    """Whether a lab counts."""
+    """What has become of one version of a lab. Only a learned one teaches the model."""
 
     WAITING = auto()
     HELD = auto()
@@ -93,10 +93,7 @@ _MEANINGS = {
     Cause.REVERSED_PERIOD: (Verdict.SET_ASIDE, "sampled_from is after sampled_at"),
     Cause.OUT_OF_LIMITS: (Verdict.SET_ASIDE, "outside the sensor's limits"),
     Cause.NO_HISTORY: (Verdict.SET_ASIDE, "no history: the readings begin at {}"),
-    Cause.PLANT_DOWN: (
-        Verdict.SET_ASIDE,
-        "plant down: it was not running at the sample time",
-    ),
+    Cause.PLANT_DOWN: (Verdict.SET_ASIDE, "plant down: it was not running at the sample time"),
     Cause.NO_FLOW: (Verdict.SET_ASIDE, "there was no flow while it was collected"),
     Cause.EXCLUDED: (Verdict.SET_ASIDE, "excluded: in the period {}"),
     Cause.CORRECTED: (Verdict.SUPERSEDED, "corrected to {}"),

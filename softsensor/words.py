@@ -14,4 +14,5 @@ def as_text(cell: str) -> str:
 
 
 def abridged(lines: list[str], most: int = 5) -> list[str]:
+    """The first lines, and a count of the rest."""
     return lines if len(lines) <= most else [*lines[:most], f"There are {len(lines) - most} more."]

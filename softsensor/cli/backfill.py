@@ -44,7 +44,11 @@ def backfill(config: Config, measurements: tuple[Path, ...], labs: tuple[Path, .
 
 
 class Merger:
-    """Asks for the record first, so that a state that cannot be used is noticed at once."""
+    """Merges history into the state, through the daemon if one is running.
+
+    It reads the record as soon as it is made, so that an unusable state is noticed before the slow
+    work.
+    """
 
     def __init__(self, config: Config, sources: Sequence[Path]) -> None:
         self._config = config

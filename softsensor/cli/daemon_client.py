@@ -1,4 +1,4 @@
-"""What the operator's commands share: reading their arguments, and showing the answers."""
+"""What the operator's commands share: reading arguments, asking the daemon, showing answers."""
 
 import math
 import os

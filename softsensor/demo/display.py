@@ -23,13 +23,15 @@ _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # of a braille
 
 
 class Point(NamedTuple):
+    """What the chart shows at one minute of the plant."""
+
     estimate: float | None
     truth: float
     last_lab: float | None
     limit: float = LIMIT
 
 
-class Excursions:
+class ExcursionCounter:
     """Counts the times that the labs went over the limit, and how early the estimate was there."""
 
     def __init__(self) -> None:
@@ -68,13 +70,15 @@ _LEGEND = Text.assemble(
 
 
 class Display:
+    """Shows the demo while its `with` block lasts: as a chart if it can, and else as lines."""
+
     def __init__(self, path: Path, config: Config) -> None:
         self._console = console = Console(highlight=False, markup=False)
         can_draw = console.is_interactive and not console.options.ascii_only
         self._live = Live(console=console, auto_refresh=False) if can_draw else None
         self._points: deque[Point] = deque(maxlen=_ROWS_SHOWN)
         self._view: SensorView | None = None
-        self._excursions = Excursions()
+        self._excursions = ExcursionCounter()
         self._said_at = time.monotonic()
         self._say(
             "A simulated distillation column runs in fast time. A lab measures its impurity\n"

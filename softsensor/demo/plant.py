@@ -39,6 +39,8 @@ TAGS = tuple(NOISE)
 
 
 class Grade(NamedTuple):
+    """The feed and the operating point for one of the products that the column makes."""
+
     light: float  # the light component's share of the feed
     feed_temperature: float
     pressure: float
@@ -49,6 +51,8 @@ GRADES = (Grade(0.50, 70.0, 6.0, 60.0), Grade(0.46, 74.0, 6.5, 63.0))
 
 
 class Row(NamedTuple):
+    """One minute of the plant."""
+
     time: float
     readings: dict[str, float]
     truth: float  # the impurity now, which no instrument shows
@@ -81,9 +85,10 @@ class Record:
 
 
 class Column:
-    """Each `step` is one minute. Set `reflux` to take that flow over from the operator.
+    """The simulated column. Each `step` runs it for one minute.
 
-    The disturbances and the noise depend on the seed alone, whatever is done with the reflux.
+    Set `reflux` to take that flow over from the operator. The disturbances and the noise depend on
+    the seed alone, whatever is done with the reflux.
     """
 
     def __init__(

@@ -25,7 +25,7 @@ from softsensor.events import FatalError, iso
 SPEED = 7200.0  # seconds of the plant in each of ours
 _HEAD_START = 365 * DAY  # the plant starts this far in the past, and slows down if it catches up
 _MOST_AHEAD = 240  # rows that may be sent but not yet estimated
-_BEAT = 0.1
+_TICK = 0.1
 
 
 async def show(duration: float | None, listen: str | None) -> None:
@@ -58,8 +58,8 @@ async def _play(path: Path, config: Config, duration: float | None) -> None:
         return None
 
     while not (found := await status()) or found.offline:
-        await asyncio.sleep(_BEAT)
-    feed = _Feed(config)
+        await asyncio.sleep(_TICK)
+    feed = _PlantClient(config)
     with Display(path, config) as display:
         feeding = asyncio.create_task(feed.run())
         end = time.monotonic() + (duration or float("inf"))
@@ -74,12 +74,14 @@ async def _play(path: Path, config: Config, duration: float | None) -> None:
             await feeding
 
 
-class _Prediction(msgspec.Struct):
+class _ReceivedEstimate(msgspec.Struct):
+    """The part of a prediction message that the chart needs."""
+
     time: str
     value: float | None
 
 
-class _Feed:
+class _PlantClient:
     """Publishes the plant's rows and labs, and pairs each estimate with the truth."""
 
     def __init__(self, config: Config) -> None:
@@ -99,10 +101,10 @@ class _Feed:
             tasks.create_task(self._connection.run())
             row = self._column.step()
             while True:
-                await asyncio.sleep(_BEAT)
+                await asyncio.sleep(_TICK)
                 session = self._connection.session
                 if session and self._connection.stats.subscribed:
-                    for _ in range(round(SPEED * _BEAT / PERIOD)):
+                    for _ in range(round(SPEED * _TICK / PERIOD)):
                         if row.time <= time.time() and len(self._awaited) < _MOST_AHEAD:
                             session.publish(self._messages(row))
                             row = self._column.step()
@@ -119,7 +121,7 @@ class _Feed:
 
     def _hear(self, messages: list[Message]) -> None:
         for message in messages:
-            prediction = msgspec.json.decode(message.payload, type=_Prediction)
+            prediction = msgspec.json.decode(message.payload, type=_ReceivedEstimate)
             if known := self._awaited.get(prediction.time):
                 self._points.append(Point(prediction.value, *known))
             self._awaited = {t: each for t, each in self._awaited.items() if t > prediction.time}

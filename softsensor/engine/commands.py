@@ -26,7 +26,11 @@ from softsensor.verdicts import Verdict
 
 @dataclass(frozen=True)
 class Commands:
-    """Has a method for each action, which returns what it did. It has no state of its own."""
+    """Carries out commands on one sensor, through its parts. It has no state of its own.
+
+    Each action has a method of its name, such as `_freeze`, which returns a sentence on what it
+    did.
+    """
 
     _config: Sensor
     _book: Logbook
@@ -65,6 +69,7 @@ class Commands:
         self._pins.load()
 
     def _pin_candidate(self) -> Pin:
+        """A fixed copy of the model that is learning, to be published in its place."""
         name, training, store = self._book.sensor, self._training, self._store
         if training.rebuilding:
             raise UsageError(f"{name} is being rebuilt; try again when `status` says it is done")
@@ -201,6 +206,7 @@ class Commands:
         return f"declaration {declaration.id} ({declaration.action}) is undone"
 
     def _take_up(self, declaration: Command) -> None:
+        """Brings the labs and the model into line with a declaration that was made or undone."""
         start = -math.inf if declaration.at is None else declaration.at
         if declaration.action == "exclude":
             self._ledger.requeue(start, declaration.until or start)

@@ -25,7 +25,7 @@ _UNDO: dict[str | None, Any] = {"log": np.exp, "sqrt": np.square, "inverse": np.
 
 @dataclass(frozen=True)
 class Describer:
-    """Reads the parts, and changes nothing."""
+    """Reads a sensor's parts for `status`, the metrics and the page. It changes nothing."""
 
     _config: Sensor
     _book: Logbook
@@ -43,7 +43,7 @@ class Describer:
         counts = {verdict: count for verdict in Verdict if (count := self._ledger.count(verdict))}
         learnt, frozen_labs = counts.get(Verdict.LEARNED, 0), self._pins.frozen_labs
         applied = learnt if frozen_labs is None else frozen_labs
-        standing = sum(count for verdict, count in counts.items() if verdict not in FINAL)
+        current = sum(count for verdict, count in counts.items() if verdict not in FINAL)
         summary, spec = self._estimator.summary(), self._config.spec
         (last,) = self._recorder.notes(np.array([math.inf]))
         return SensorView(
@@ -54,7 +54,7 @@ class Describer:
             last_reading_at=_known(self._recorder.heard_at),
             running=bool(last["running"] != 0),
             labs_learned=applied,
-            labs_held=standing - min(applied, learnt),
+            labs_held=current - min(applied, learnt),
             labs_refused=self._ledger.refused(),
             labs_without_inputs=self._ledger.count(Verdict.LEARNED, without_inputs=True),
             verdicts={verdict.value: count for verdict, count in counts.items()},

@@ -18,6 +18,7 @@ NO_VALUE = (
 
 
 def measured(cells: pl.Series, decimal: Decimal, stated: bool = True) -> Values:
+    """SILENT for an empty cell, and BAD for one that is no finite number."""
     read = numbers(cells, decimal, stated)
     values = read.to_numpy(writable=True)
     if not np.isfinite(values).all():

@@ -1,4 +1,12 @@
-"""What a column is, going by its heading and its first cells."""
+"""Tells what a column is, from its heading and its first cells.
+
+Some columns hold no values of their own, but change what other values mean: a quality, a unit or
+the number of a replicate. To overlook one would let a bad value pass as good, so they are sought by
+their cells as well as by their headings.
+
+Throughout, `taken` are the columns that already have a role, and `by_rows` says that the table has
+a single column of values.
+"""
 
 import re
 from collections.abc import Collection
@@ -8,8 +16,8 @@ import polars as pl
 from softsensor.files.cells import NO_VALUE
 from softsensor.files.names import ROLES, split_unit, word, words
 from softsensor.files.numbers import has_digit, numbers, starts_with_number
-from softsensor.files.stamps import holds_times
 from softsensor.files.table import Column, Table
+from softsensor.files.time_column import holds_times
 
 # The words in the heading of a column that changes what the values beside it mean.
 _QUALIFYING = {
@@ -21,8 +29,7 @@ _QUALIFYING = {
     "replicate": r"rep|repl|replicates?|repeat|repetition|dup|duplicate|determination|injection"
     r"|aliquot|trial|r[eé]plica[t]?|wiederholung",
 }
-# Under these headings, true is bad.
-FAULTS = re.compile(
+TRUE_IS_BAD = re.compile(
     r"(is)?(bad|questionable|uncertain|suspect|substituted|invalid|error|flagged|rejected"
     r"|cancell?ed|deleted|excluded|outlier|censored|nondetect|below(lo[dq]|m?dl))"
 )
@@ -51,7 +58,7 @@ def qualifiers(table: Table, role: str, taken: Collection[Column]) -> list[Colum
         if column not in taken
         and (
             any(re.fullmatch(_QUALIFYING[role], each) for each in (word(heading), *words(heading)))
-            or (role == "quality" and FAULTS.fullmatch(word(heading)))
+            or (role == "quality" and TRUE_IS_BAD.fullmatch(word(heading)))
         )
         and words(heading)[-1:] != ["by"]
         and not holds_times(table, column)
@@ -74,7 +81,7 @@ def with_statuses(table: Table, taken: Collection[Column], by_rows: bool) -> lis
 def with_qualities(table: Table, taken: Collection[Column], by_rows: bool) -> list[Column]:
     """The columns that start with nothing but Good, Bad and the like, whatever their headings.
 
-    Beside a lone column of values no other is a signal, so it is enough that most cells are good.
+    With `by_rows` no other column can be a tag, so it is enough that half the cells are such words.
     """
     cells = pl.col([column for column in table.headings if column not in taken]).str
     shown = cells.contains("(?i)^good").any() & cells.contains("(?i)^(good|bad|unc|quest|$)").all()
@@ -86,7 +93,11 @@ def with_qualities(table: Table, taken: Collection[Column], by_rows: bool) -> li
 def owners(
     table: Table, marks: Collection[Column], taken: Collection[Column]
 ) -> dict[Column, Column | None]:
-    """The column that each of these qualifies in a wide table, or None for the whole row."""
+    """For each column of qualities or units in a wide table, the column that it is about.
+
+    That is the one whose name it shares ("TI101 Status"), or else its neighbour if several are
+    headed alike. None means the whole row.
+    """
     others = [c for c in table.headings if c not in marks and c not in taken]
     names = {column: words(table.headings[column]) for column in (*marks, *others)}
     unnumbered = {mark: word(table.headings[mark]).rstrip("0123456789") for mark in marks}
@@ -100,7 +111,7 @@ def owners(
         alike = [int(other) for other in marks if unnumbered[other] == unnumbered[mark]]
         if named:
             found[mark] = max(named, key=lambda column: len(stems[column]))
-        elif len(alike) > 1 or not own:  # each stands beside its own, all on the same side
+        elif len(alike) > 1 or not own:  # they are all left, or all right, of their values
             before = [c for c in others if int(c) < min(alike) and _has_numbers(table, c)]
             step = -1 if any(not is_counter(table, column) for column in before) else 1
             side = [c for c in others[::step] if (int(c) - int(mark)) * step > 0]

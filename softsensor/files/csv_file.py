@@ -1,4 +1,11 @@
-"""Text files with commas, semicolons, tabs or bars between the cells."""
+"""Text files with commas, semicolons, tabs or bars between the cells.
+
+The separator is the one that gives the best row of headings. The rows below are read in chunks, by
+polars where each line is one row, and otherwise by Python's slower `csv` module.
+
+A row with too many cells stops the reading, since its values may have shifted to other tags. A row
+with too few is reported. A last row that the end of the file cuts off is left out.
+"""
 
 import csv
 import io
@@ -22,7 +29,7 @@ ENCODINGS = (  # Unicode, and the code pages in which Windows saves text around 
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "cp949", "gb18030", "big5"),
     *(f"cp{page}" for page in range(1250, 1258)),
 )
-FAINT = 0.02  # chardet's confidence from a sign or two, such as ° and ³, which are Western
+MIN_CONFIDENCE = 0.02  # below this, chardet saw only a sign or two such as °, so cp1252 is taken
 MAX_LINE = 1 << 20
 FIRST_CHUNK, CHUNK = 1 << 16, 1 << 22  # characters; the first also serves as a sample
 
@@ -30,7 +37,7 @@ FIRST_CHUNK, CHUNK = 1 << 16, 1 << 22  # characters; the first also serves as a 
 def csv_grid(
     path: Path, source: Path, encoding: str | None, wanted: Collection[str], problems: Problems
 ) -> Grid | None:
-    """None if the file is no table. It is called `path`, and read from `source`."""
+    """None if the file is no table. Messages call it `path`; `source` is its unpacked copy."""
     encoding = encoding or _encoding(source)
     with _open(source, encoding) as file:
         head = io.StringIO(_lines(file, MAX_LINE, path).removeprefix("\ufeff"))
@@ -87,11 +94,11 @@ class _Body:
                 if chunk is None:
                     chunk = _read_irregular(text, separator, width + 1, line, self.path)
                 _refuse_overflow(chunk, width, self.path)
-                if len(chunk := self._without_stump(chunk, text, line)):
+                if len(chunk := self._without_cut_off_row(chunk, text, line)):
                     yield chunk.drop(str(width))
                 line, size = line + count, CHUNK
 
-    def _without_stump(self, chunk: pl.DataFrame, text: str, first: int) -> pl.DataFrame:
+    def _without_cut_off_row(self, chunk: pl.DataFrame, text: str, first: int) -> pl.DataFrame:
         """Notes the rows with too few cells, and drops one that the end of the file cut off."""
         last = max(index for index, heading in enumerate(self.headings) if heading)
         short = []
@@ -104,7 +111,7 @@ class _Body:
             )
             short = chunk[LINE].filter(is_short).to_list()
         unended = not text.endswith("\n")
-        # Some programs leave out the empty cells that end a row. Then there are others like it.
+        # Some programs omit a row's trailing empty cells, so only a lone short row is cut off.
         if unended and short == [chunk[LINE][-1]] and short[0] > self.skip + 1:
             self._note("The last line is cut off, and was left out", short)
             return chunk.head(-1)
@@ -125,7 +132,7 @@ def _encoding(path: Path) -> str:
     # Lines of plain digits would drown the few letters that tell one code page from another.
     telling = (line for line in start.splitlines(True) if not line.isascii() or b"\0" in line)
     guess = chardet.detect(b"".join(telling), include_encodings=ENCODINGS)
-    return (guess["encoding"] or "utf-8") if guess["confidence"] > FAINT else "cp1252"
+    return (guess["encoding"] or "utf-8") if guess["confidence"] > MIN_CONFIDENCE else "cp1252"
 
 
 def _open(path: Path, encoding: str) -> TextIO:

@@ -1,4 +1,9 @@
-"""Finding the row of headings below titles and export details, and following later ones."""
+"""Finds the row of headings below any titles, and follows later rows of headings.
+
+Exports that were pasted together repeat their headings, sometimes in another order. The rows below
+are then moved into the first order. Where that cannot be done safely the reading stops, so that no
+tag gets another's values.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -8,41 +13,41 @@ import polars as pl
 
 from softsensor.events import UsageError
 from softsensor.files.grid import LINE, Grid
-from softsensor.files.names import ROLES, Names, fold, word
+from softsensor.files.names import ROLES, NameIndex, fold, word
 from softsensor.files.numbers import starts_with_number
 from softsensor.files.times import looks_like_time
 
 HEAD_ROWS = 200  # the headings are among this many rows
 MAX_COLUMNS = 20_000
 
-SPLIT = "save the rows from those headings on as another file, and give both"
+SPLIT_ADVICE = "save the rows from those headings on as another file, and give both"
 _ROLE_WORDS = {heading for headings in ROLES.values() for heading in headings}
 
 
-class Candidate(NamedTuple):
-    """The greater of two is the likelier row of headings."""
+class HeadingRow(NamedTuple):
+    """How well a row would do as the headings. Of two, the greater is the likelier."""
 
     known: int  # cells that name a wanted tag or a usual column
-    words: int
-    earliness: int  # minus the row's index
+    words: int  # cells with a letter in them
+    earliness: int  # minus the row's index, so that the earlier row wins a tie
 
 
 def has_time(row: Sequence[str]) -> bool:
     return any(map(looks_like_time, row))
 
 
-def best_row(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> Candidate | None:
+def best_row(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> HeadingRow | None:
     """The row without a time in it that names most of what is wanted."""
     candidates = []
     for index, row in enumerate(rows):
         cells = [cell.strip() for cell in row[:MAX_COLUMNS] if cell.strip()]
         if len(row) < 2 or not cells or has_time(cells):
             continue
-        names = Names(cells)
+        names = NameIndex(cells)
         tags = {cell for name in wanted for cell in names.find(name)}
         known = [cell for cell in cells if cell in tags or word(cell) in _ROLE_WORDS]
         words = sum(any(map(str.isalpha, cell)) for cell in cells)
-        candidates.append(Candidate(len(known), words, -index))
+        candidates.append(HeadingRow(len(known), words, -index))
     return max(candidates, default=None)
 
 
@@ -96,7 +101,9 @@ def _order(first: list[str], row: list[str], known: set[str], place: str) -> lis
     # Columns that only their place tells apart cannot be followed, nor can new ones.
     old, new = (list(filter(None, headings)) for headings in (first, row))
     if sorted(old) != sorted(known) or len(known.intersection(new)) < len(new):
-        raise UsageError(f"{place}: a second row of headings differs from the first; {SPLIT}")
+        raise UsageError(
+            f"{place}: a second row of headings differs from the first; {SPLIT_ADVICE}"
+        )
     moved = (pl.col(str(row.index(h))) if h in row else pl.lit(None, pl.String) for h in first)
     return [column.alias(str(index)) for index, column in enumerate(moved)]
 
@@ -106,4 +113,6 @@ def _refuse_values_above(grid: Grid) -> None:
     for line, row in enumerate(grid.above, 1):
         others = [cell for cell in row if cell.strip() and not looks_like_time(cell)]
         if len(row) > 2 and has_time(row) and others and all(map(starts_with_number, others[:2])):
-            raise UsageError(f"{grid.place(line)}: values stand above a row of headings; {SPLIT}")
+            raise UsageError(
+                f"{grid.place(line)}: values stand above a row of headings; {SPLIT_ADVICE}"
+            )

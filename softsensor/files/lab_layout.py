@@ -1,4 +1,9 @@
-"""Where a table keeps its labs: a row for each result, or a column for each property."""
+"""Works out where a table keeps its labs.
+
+A wide table has a column for each property, headed by its name. Any other has one column of
+results, and a column of sensor names unless only one sensor is wanted. Columns get their roles in
+turn (results, times, id, replicate, status, unit), and a column that has one is `taken`.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -6,8 +11,8 @@ from dataclasses import dataclass, field
 from softsensor.config.files import LabFiles
 from softsensor.files.columns import owners, qualifiers, quantities, value_column, with_statuses
 from softsensor.files.names import fold, word
-from softsensor.files.stamps import Stamps, date_columns
 from softsensor.files.table import Column, Table
+from softsensor.files.time_column import TimeColumn, date_columns
 
 _SAMPLE_POINTS = ("samplepoint", "samplingpoint", "samplelocation", "location", "stream")
 
@@ -17,7 +22,7 @@ class LabLayout:
     """A table, and where in it the wanted sensors' labs are."""
 
     table: Table
-    times: dict[str, Stamps]  # sampled_at, and perhaps reported_at and sampled_from
+    times: dict[str, TimeColumn]  # sampled_at, and perhaps reported_at and sampled_from
     extras: dict[str, Column]  # perhaps id, withdrawn, replicate and (sample) point
     where: dict[Column, str]  # only rows with these (folded) cells count
     results: dict[str, Column]  # by sensor; with `sensor`, they all share one column
@@ -64,7 +69,7 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
         found.units = owners(table, units, rest + marks)
         found.present = [table.headings[c] for c in quantities(table, taken + marks + units)]
     about = (found.marks | found.units).items()
-    table.account(used + [c for c, owner in about if owner is None or owner in used])
+    table.note_unused(used + [c for c, owner in about if owner is None or owner in used])
     if "replicate" not in extras and found.results:
         _ask_about_replicates(found, used + marks)
     return found
@@ -82,7 +87,7 @@ def _ask_about_replicates(found: LabLayout, used: list[Column]) -> None:
             and column not in used
             and rows.n_unique({*key, column}) > 1.5 * rows.n_unique(set(key))
         ):
-            raise table.needs(
+            raise table.setting_error(
                 f"{table.grid.name}: {heading!r} numbers several results for one sample",
                 "columns.replicate",
                 "that heading to average them, or list it under `ignore` if the last one counts",
@@ -97,7 +102,7 @@ def _find_rows(found: LabLayout, wanted: Collection[str], taken: list[Column]) -
     sensor = table.name_column("sensor", wanted, [*taken, *filter(None, [value])])
     sensors, present = table.match_rows(wanted, sensor) if sensor else ({}, [])
     if sensors and not value:
-        raise table.lacks("value", "the results")
+        raise table.missing_column("value", "the results")
     is_headed = value is not None and value in table.candidates("value")
     # A column headed just "Name" may as well name the sample or the analyst.
     names_tests = any(word(table.headings[c]) != "name" for c in table.candidates("sensor", taken))
@@ -106,24 +111,24 @@ def _find_rows(found: LabLayout, wanted: Collection[str], taken: list[Column]) -
         found.results = dict.fromkeys(sensors.values(), value)
     elif value and is_headed:
         if len(wanted) > 1:
-            raise table.lacks("sensor", "the name of each result's sensor")
+            raise table.missing_column("sensor", "the name of each result's sensor")
         if any(name for column, name in table.headings.items() if column not in (*taken, value)):
-            table.loose |= dict.fromkeys(wanted, table.headings[value])  # one may name a property
+            table.inexact |= dict.fromkeys(wanted, table.headings[value])  # one may name a property
         found.results, found.present = dict.fromkeys(wanted, value), [table.headings[value]]
     else:
         return False
     return True
 
 
-def _times(table: Table, results: list[Column]) -> dict[str, Stamps]:
+def _times(table: Table, results: list[Column]) -> dict[str, TimeColumn]:
     times, taken = {}, list(results)
     for role in ("reported_at", "sampled_from", "sampled_at"):
-        if stamps := Stamps.headed(table, role, taken):
+        if stamps := TimeColumn.headed(table, role, taken):
             times[role] = stamps
             taken += stamps.columns
     if "sampled_at" not in times:
         dates = date_columns(table, taken)
         if len(dates) != 1:
-            raise table.lacks("sampled_at", "the time at which each sample was taken")
-        times["sampled_at"] = Stamps.at(table, "sampled_at", dates[0])
+            raise table.missing_column("sampled_at", "the time at which each sample was taken")
+        times["sampled_at"] = TimeColumn.at(table, "sampled_at", dates[0])
     return times

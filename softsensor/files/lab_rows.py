@@ -1,4 +1,12 @@
-"""Reading one table's labs, row by row."""
+"""Reads one table's labs, row by row.
+
+No result is dropped in silence. A row that is plainly no lab (units, totals, no result, marked as
+rejected) is left out and reported. A row that may be a lab, but whose value, unit or time cannot be
+trusted, stops the reading with an error that names its line.
+
+A replay must not know a result sooner than the plant did. So a lab in a history file needs a time
+of reporting, or else `lab_delay`. In a live file it may have none, and then counts from now.
+"""
 
 import re
 import unicodedata
@@ -14,10 +22,10 @@ from softsensor.events import Lab, UsageError
 from softsensor.files.columns import LIMIT
 from softsensor.files.grid import LINE
 from softsensor.files.lab_layout import LabLayout
-from softsensor.files.names import Names, fold, same_unit, split_unit, unguarded
+from softsensor.files.names import NameIndex, fold, same_unit, split_unit, unguarded
 from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, SettingError, quoted
-from softsensor.files.quality import Quality
+from softsensor.files.quality import QualityColumn
 from softsensor.files.times import DAY, SECOND
 
 _LIMITS: dict[str, Literal["<", ">"]] = {"<": "<", "≤": "<", ">": ">", "≥": ">"}
@@ -26,18 +34,19 @@ _SUMMARY = re.compile(
     r"(grand )?(totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std ?dev|count|target"
     r"|spec|summe|mittelwert)\b"
 )
+_NOT_A_LAB = "A row that is not a lab, such as units or totals, was left out"
 
 Row = dict[str, Any]
 
 
-class LabRows:
-    """Yields each lab of a table, with the mark of its replicate if the table has those."""
+class LabRowReader:
+    """Yields each lab of a table, with the label of its replicate, or "" if it has none."""
 
     def __init__(self, layout: LabLayout, config: Config, problems: Problems, live: bool) -> None:
         self._layout, self._table = layout, layout.table
         self._config, self._problems, self._live = config, problems, live
         self.void: list[Lab] = []  # live only: rows that are cancelled, or have no result
-        self._others: Counter[str] = Counter()  # rows by name, of what is no sensor
+        self._others: Counter[str] = Counter()  # the rows under each name that is no sensor's
         self._points: dict[str, str] = {}
         self._units: dict[str, str] = {}  # by sensor, where only the cells tell it
         self._decimal = self._table.decimal(list(set(layout.results.values())))
@@ -75,7 +84,7 @@ class LabRows:
 
     def _mark(self, chunk: pl.DataFrame, column: str) -> pl.Series:
         """For each row, whether this column rejects it, and the sign if it is only a limit."""
-        quality, owner = Quality(self._table, column), self._layout.marks[column]
+        quality, owner = QualityColumn(self._table, column), self._layout.marks[column]
         if owner and owner not in self._layout.results.values():
             return pl.Series(f"mark {column}", [None] * len(chunk))
         sign = quality.cells(chunk).str.extract(LIMIT)
@@ -120,7 +129,7 @@ class LabRows:
         return self._config.sensors[sensor].unit, split_unit(heading)[1]
 
     def _note_others(self) -> None:
-        names = Names(self._others)
+        names = NameIndex(self._others)
         for tag in self._config.tags:
             for name in names.find(self._config.files.measurements.names.get(tag, tag)):
                 self._others.pop(name, None)
@@ -134,7 +143,7 @@ class LabRows:
         """The same property, measured elsewhere in the plant, must not pass for this one."""
         point = self._extra(row, "point")
         if point and fold(first := self._points.setdefault(sensor, point)) != fold(point):
-            raise self._table.needs(
+            raise self._table.setting_error(
                 f"{self._table.grid.place(row[LINE])}: {sensor} is sampled at {quoted(point)} "
                 f"as well as at {quoted(first)}",
                 f"where.{self._table.headings[self._layout.extras['point']]}",
@@ -148,7 +157,7 @@ class LabRows:
         if name := fold(row[layout.sensor] or ""):
             return [layout.sensors[name]]
         if row["sampled_at"]["time"] is None:
-            self._note("A row that is not a lab, such as units or totals, was left out", row)
+            self._note(_NOT_A_LAB, row)
             return []
         raise self._error(row, "the result has no sensor name; fill it in")
 
@@ -169,7 +178,7 @@ class LabRows:
             labels = (fold(cell) for cell in row.values() if isinstance(cell, str))
             undated = not has_digit(row["sampled_at"]["text"] or "")
             if value is None or (undated and any(map(_SUMMARY.match, labels))):
-                self._note("A row that is not a lab, such as units or totals, was left out", row)
+                self._note(_NOT_A_LAB, row)
                 return None
         if value is None and not withdrawn:
             if has_digit(text) and not text.startswith(("#", "[-")):  # not #DIV/0! or [-11059]
@@ -219,7 +228,7 @@ class LabRows:
                     "A sample has a date but no time of day, and was placed at midnight", row
                 )
             return float(stamp["time"] / SECOND)
-        # Where the time of reporting is in doubt, the later one cannot flatter the replay.
+        # Of two possible times of reporting, take the later, so that a replay never looks ahead.
         if stamp["date_only"] and not row["sampled_at"]["date_only"]:
             self._note(
                 "A result has a date but no time of day, and counts from that day's end", row

@@ -14,7 +14,7 @@ from softsensor.config.files import LabFiles
 from softsensor.config.hints import listed, nearest
 from softsensor.events import Lab, UsageError, iso
 from softsensor.files.lab_layout import LabLayout, lab_layout
-from softsensor.files.lab_rows import LabRows
+from softsensor.files.lab_rows import LabRowReader
 from softsensor.files.opening import open_tables
 from softsensor.files.problems import Problems, quoted
 
@@ -46,7 +46,7 @@ def _read(
         layouts = open_tables(paths, settings, zone, sensors, lab_layout, problems, cleanup)
         _check_sensors(layouts, config, problems)
         for layout in layouts:
-            rows = LabRows(layout, config, problems, live)
+            rows = LabRowReader(layout, config, problems, live)
             labs += _without_repeats(rows, layout, config, live)
             void += rows.void
     return sorted(labs, key=lambda lab: lab.reported_at or math.inf), void
@@ -66,7 +66,7 @@ def _check_sensors(layouts: list[LabLayout], config: Config, problems: Problems)
     mistyped = any(nearest(config.files.labs.names.get(s, s), present) for s in config.sensors)
     if not any(each.results for each in layouts) and (mistyped or not by_rows):
         files = listed((each.table.grid.name for each in layouts), 3)
-        raise layouts[0].table.absent(list(config.sensors), present, files)
+        raise layouts[0].table.missing_names(list(config.sensors), present, files)
     for each in layouts:
         if each.present and not each.results:
             problems.add(
@@ -100,7 +100,9 @@ def _means(rows: Iterable[tuple[Lab, str]]) -> Iterator[Lab]:
         yield last
 
 
-def _without_repeats(rows: LabRows, layout: LabLayout, config: Config, live: bool) -> Iterator[Lab]:
+def _without_repeats(
+    rows: LabRowReader, layout: LabLayout, config: Config, live: bool
+) -> Iterator[Lab]:
     """A historian repeats a lab's value on every row until the next: those are not new labs."""
     by_sensor: dict[str, list[Lab]] = {}
     for lab in _means(rows) if "replicate" in layout.extras else (lab for lab, _ in rows):
@@ -109,12 +111,12 @@ def _without_repeats(rows: LabRows, layout: LabLayout, config: Config, live: boo
     for sensor, labs in by_sensor.items():
         ordered = sorted(labs, key=lambda lab: lab.sampled_at or 0.0)
         changes = [b for a, b in pairwise(ordered) if a.value != b.value]
-        # Live, each export begins with a result that an earlier one has brought.
+        # A live export's first row repeats a result from the export before, so it is no new lab.
         changes = changes if live else [ordered[0], *changes]
         repeats = len(labs) - len(changes)
         looks_held = repeats > max(MANY_REPEATS, 4 * len(changes))
         if choice is None and looks_held and "reported_at" not in layout.times:
-            raise layout.table.needs(
+            raise layout.table.setting_error(
                 f"{layout.table.grid.name}: {repeats:,} of {len(labs):,} results for {sensor} "
                 "repeat the one before",
                 "repeats",

@@ -10,17 +10,17 @@ from softsensor.config.files import MeasurementFiles
 from softsensor.config.hints import listed
 from softsensor.events import Block, UsageError
 from softsensor.files.grid import LINE
-from softsensor.files.layout import Layout, layout
-from softsensor.files.lines import joined_by_lines
+from softsensor.files.interpolation import joined_by_lines
+from softsensor.files.measurement_layout import MeasurementLayout, measurement_layout
 from softsensor.files.opening import open_tables
 from softsensor.files.problems import Problems, quoted
-from softsensor.files.series import Series
+from softsensor.files.series import SeriesReader
 from softsensor.files.spool import Spool
 from softsensor.files.times import SECOND
 
 
 class History:
-    """Readings from `start` to `end`. They wait on disk, and can be gone through many times."""
+    """The readings of all the files, from `start` to `end`. They can be gone through many times."""
 
     def __init__(
         self,
@@ -61,7 +61,9 @@ def read_measurements(
     """
     settings, tags = config.files.measurements, tags or config.tags
     with ExitStack() as cleanup:
-        layouts = open_tables(paths, settings, config.timezone, tags, layout, problems, cleanup)
+        layouts = open_tables(
+            paths, settings, config.timezone, tags, measurement_layout, problems, cleanup
+        )
         if some:
             found = {tag for each in layouts for tag in each.found}
             tags = [tag for tag in tags if tag in found] or tags
@@ -69,7 +71,9 @@ def read_measurements(
         index = {tag: column for column, tag in enumerate(tags)}
         spool = cleanup.enter_context(closing(Spool(len(tags))))
         for each in layouts:
-            parts = [Series(part, index, config.text_tags, spool, problems) for part in each.parts]
+            parts = [
+                SeriesReader(part, index, config.text_tags, spool, problems) for part in each.parts
+            ]
             for chunk in each.table.chunks() if parts else ():
                 for series in parts:
                     series.add(chunk)
@@ -90,7 +94,7 @@ def read_measurements(
 def tags_in(paths: Sequence[Path], settings: MeasurementFiles, zone: str | None) -> list[str]:
     """Every name that the files offer as a tag."""
     with ExitStack() as cleanup:
-        layouts = open_tables(paths, settings, zone, (), layout, Problems(), cleanup)
+        layouts = open_tables(paths, settings, zone, (), measurement_layout, Problems(), cleanup)
     # Of files called export.TI101 and export.FI102, the tags are the parts that differ.
     titles = {each.present[0] for each in layouts if each.is_titled}
     starts = {title[: title.find(".") + 1] for title in titles}
@@ -99,14 +103,14 @@ def tags_in(paths: Sequence[Path], settings: MeasurementFiles, zone: str | None)
     return list(dict.fromkeys(name[shared:] if name in titles else name for name in names))
 
 
-def _check_tags(layouts: list[Layout], tags: Sequence[str], problems: Problems) -> None:
+def _check_tags(layouts: list[MeasurementLayout], tags: Sequence[str], problems: Problems) -> None:
     found = {tag for each in layouts for tag in each.found}
     present = dict.fromkeys(name for each in layouts for name in each.present)
     missing = [tag for tag in tags if tag not in found]
     if missing and (present or found):
         unused = [name for name in present if name not in found]
         files = listed((each.table.grid.name for each in layouts), 3)
-        raise layouts[0].table.absent(missing, unused or list(present), files)
+        raise layouts[0].table.missing_names(missing, unused or list(present), files)
     titles: dict[str, str] = {}
     for each in layouts:
         if each.is_titled and each.found:

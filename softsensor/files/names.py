@@ -54,7 +54,6 @@ def split_unit(heading: str) -> tuple[str, str]:
 
 def same_unit(one: str, other: str) -> bool:
     """Whether two units differ only in spelling, as µg/L and ug/l, or wt% and PCT."""
-
     bases = [
         {b for b in ("v", "mol", "w|mass|m/m") if re.search(b, u.lower())} for u in (one, other)
     ]
@@ -78,8 +77,8 @@ def words(heading: str) -> list[str]:
     return re.findall(r"[^\W_]+", fold(spaced))
 
 
-class Names:
-    """Some names from a file, to be looked up by what the config calls them."""
+class NameIndex:
+    """Names from a file, indexed so that they can be found by what the config calls them."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_closeness: list[defaultdict[str, list[str]]] = [

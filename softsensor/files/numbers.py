@@ -53,8 +53,8 @@ def number(cell: str, decimal: Decimal) -> float | None:
 def numbers(cells: pl.Series, decimal: Decimal, stated: bool = True) -> pl.Series:
     """`number` for a whole column: null for an empty cell, and NaN for one that is no number.
 
-    A mark that is not `stated` was taken from earlier rows. Where these cells prove the other one,
-    those that could hold either are no number.
+    Unless the decimal mark is `stated` in the config, it was inferred from earlier rows. If these
+    cells then prove the other mark, one such as 1,234 could mean either, and is NaN.
     """
     plain = cells
     if decimal == "comma":  # swapped, so that a cell with a point takes the careful path below
@@ -92,7 +92,5 @@ def has_digit(text: str) -> bool:
 
 
 def _or_nan(cell: str, decimal: Decimal) -> float | None:
-    if not cell.strip():
-        return None
     value = number(cell, decimal)
-    return math.nan if value is None else value
+    return math.nan if value is None and cell.strip() else value

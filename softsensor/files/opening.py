@@ -13,7 +13,7 @@ from softsensor.files.csv_file import csv_grid
 from softsensor.files.grid import Grid
 from softsensor.files.parquet_file import parquet_grid
 from softsensor.files.problems import Problems, quoted
-from softsensor.files.table import MissingError, Table
+from softsensor.files.table import MissingColumnError, Table
 from softsensor.files.unpacking import unpacked
 from softsensor.files.workbook import workbook_grids
 
@@ -36,14 +36,14 @@ def open_tables(
 
     The tables can be read until `cleanup` closes.
     """
-    clues = [settings.names.get(name, name) for name in wanted]
+    expected = [settings.names.get(name, name) for name in wanted]
     for given in settings.columns.values():
-        clues += [given] if isinstance(given, str) else given
+        expected += [given] if isinstance(given, str) else given
     units: dict[str, str] = {}
     files = [
         [
             Table(grid, settings, zone, units)
-            for grid in _grids(path, settings, clues, problems, cleanup)
+            for grid in _grids(path, settings, expected, problems, cleanup)
         ]
         for path in dict.fromkeys(paths)
     ]
@@ -58,7 +58,7 @@ def open_tables(
         for table in tables:
             try:
                 understood.append(understand(table, wanted))
-            except MissingError as error:
+            except MissingColumnError as error:
                 failures[table] = error
         if len(failures) == len(tables):
             raise failures[tables[0]]
@@ -66,7 +66,7 @@ def open_tables(
             kind = table.section.removeprefix("files.")
             problems.add(f"No {kind} were recognised in {table.grid.name}")
         for table in tables:
-            if pairs := [f"{name} from {quoted(found)}" for name, found in table.loose.items()]:
+            if pairs := [f"{name} from {quoted(found)}" for name, found in table.inexact.items()]:
                 problems.add(
                     f"No name matched exactly, so check that it is right to take {listed(pairs)}",
                     table.grid.name,
@@ -80,7 +80,7 @@ def open_tables(
 def _grids(
     path: Path,
     settings: MeasurementFiles | LabFiles,
-    clues: list[str],
+    expected: list[str],
     problems: Problems,
     cleanup: ExitStack,
 ) -> list[Grid]:
@@ -92,8 +92,8 @@ def _grids(
             if name.suffix.lower() in PARQUET:
                 grids.append(parquet_grid(name, source))
             elif name.suffix.lower() in WORKBOOKS:
-                grids += workbook_grids(name, source, settings.sheet, clues)
-            elif grid := csv_grid(name, source, settings.encoding, clues, problems):
+                grids += workbook_grids(name, source, settings.sheet, expected)
+            elif grid := csv_grid(name, source, settings.encoding, expected, problems):
                 grids.append(grid)
             elif name.parent != path.parent:
                 problems.add(f"{name} is no table, and was left out")

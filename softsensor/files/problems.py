@@ -16,7 +16,7 @@ class SettingError(UsageError):
 
 
 class Problems:
-    """Each kind of problem once, with how often and where it first occurs."""
+    """Collects faults that do not stop the reading: each kind, how often, and where first."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()

@@ -1,4 +1,9 @@
-"""A table's column of quality words or codes."""
+"""Reads a table's column of quality words or codes.
+
+`good_quality` in the config lists the marks that are good, and any other is then bad. Without it,
+the usual words and OPC codes are known. An unknown mark on a measurement is bad if the export also
+has a known good one. Otherwise, and always for a lab, the reading stops and asks for that key.
+"""
 
 import re
 from functools import cached_property
@@ -7,10 +12,10 @@ import polars as pl
 
 from softsensor.config.hints import listed
 from softsensor.files.cells import NO_VALUE
-from softsensor.files.columns import FAULTS, GOOD, LIMIT, REFUSED
+from softsensor.files.columns import GOOD, LIMIT, REFUSED, TRUE_IS_BAD
 from softsensor.files.grid import LINE
 from softsensor.files.names import word
-from softsensor.files.problems import SettingError, quoted
+from softsensor.files.problems import quoted
 from softsensor.files.table import Column, Table
 from softsensor.words import OPC_GOOD
 
@@ -21,24 +26,22 @@ _GOOD_LAB = (
     r"|pass(ed)?)$"
 )
 _YES, _NO = ("true", "yes", "y", "t", "ja", "wahr"), ("false", "no", "n", "f", "nein", "falsch")
-_VIRTUES = re.compile(
-    r"(is|data)?(good|valid(ity|ité)?|g(ü|ue)ltig(keit)?|reportable)"
-)  # true is good
+_TRUE_IS_GOOD = re.compile(r"(is|data)?(good|valid(ity|ité)?|g(ü|ue)ltig(keit)?|reportable)")
 
 
-class Quality:
-    """Says which rows one column marks as bad, and asks where its codes leave that open."""
+class QualityColumn:
+    """Says which rows one column of a table marks as bad."""
 
     def __init__(self, table: Table, column: Column) -> None:
         self._table, self.column = table, column
         self._heading = word(table.headings[column])
 
     @property
-    def is_evident(self) -> bool:
+    def holds_qualities(self) -> bool:
         """Whether it holds qualities at all, and not a plant's status or a product's grade."""
         stated = self.column in self._table.candidates("quality") and "quality" in self._table.given
         heading = self._heading
-        if stated or FAULTS.fullmatch(heading) or _VIRTUES.fullmatch(heading):
+        if stated or TRUE_IS_BAD.fullmatch(heading) or _TRUE_IS_GOOD.fullmatch(heading):
             return True
         cells = self.cells(self._table.sample)
         is_code = cells.str.contains(r"^(\d+|0x\w+|true|false)$") & ("quality" in heading)
@@ -49,43 +52,39 @@ class Quality:
         cells = self.cells(chunk)
         if stated := [mark.lower() for mark in self._table.settings.good_quality]:
             # The list may be meant for another of the table's columns.
-            is_reversed = "false" in stated and not _VIRTUES.fullmatch(self._heading)
+            is_reversed = "false" in stated and not _TRUE_IS_GOOD.fullmatch(self._heading)
             plain = [] if is_reversed else ["true", "good"]
             return ~cells.is_in(["", *plain, *stated])
         bad = ~_is_good(cells)
         odd = bad & ~cells.str.contains(_BAD) & ~cells.str.contains(NO_VALUE) if bad.any() else bad
         if odd.any():
-            self._refuse_unknown(cells.filter(odd), chunk[LINE].filter(odd))
+            # An unknown mark is taken as bad only if the export also shows its mark for good.
+            # A code needs classic OPC's good: 0 is bad there, but good in OPC UA and elsewhere.
+            is_code = cells.cast(pl.Float64, strict=False).is_not_null()
+            if _is_good(self._marks).any():
+                odd &= is_code & (not _is_opc_good(self._marks).any())
+            self._ask_about(odd, chunk)
         return bad
 
     def bad_labs(self, chunk: pl.DataFrame) -> pl.Series:
-        """The same for labs, where a limit's sign is no fault and every unknown mark is asked."""
+        """Which labs are marked as bad. The sign of a limit, such as "<", is no fault."""
         cells = self.cells(chunk)
         fine = cells.str.contains(LIMIT) | (cells == "=")
         if self._table.settings.good_quality:
             return ~fine & self.bad(chunk)
         fine |= _is_good(cells) | cells.str.contains(_GOOD_LAB)
-        odd = ~(fine | cells.str.contains(_BAD) | cells.str.contains(NO_VALUE))
-        if len(rows := odd.arg_true()):
-            raise self._question(cells[rows[0]], chunk[LINE][rows[0]])
+        self._ask_about(~(fine | cells.str.contains(_BAD) | cells.str.contains(NO_VALUE)), chunk)
         return ~fine
 
-    def _refuse_unknown(self, cells: pl.Series, lines: pl.Series) -> None:
-        """An unknown mark is bad only if the export shows what it writes for good."""
-        # 0 is bad in classic OPC, but good in OPC UA and in several historians.
-        is_code = cells.cast(pl.Float64, strict=False).is_not_null()
-        unknown = (is_code & (not _is_opc_good(self._marks).any())) | (
-            not _is_good(self._marks).any()
-        )
-        if len(rows := unknown.arg_true()):
-            raise self._question(cells[rows[0]], lines[rows[0]])
-
-    def _question(self, cell: str, line: int) -> SettingError:
-        table = self._table
-        cells = pl.concat(self.cells(chunk) for chunk in table.chunks()).rename("mark")
+    def _ask_about(self, unknown: pl.Series, chunk: pl.DataFrame) -> None:
+        """Stops at the first of these rows, if any, and asks for `good_quality`."""
+        if not len(rows := unknown.arg_true()):
+            return
+        table, cell, line = self._table, self.cells(chunk)[rows[0]], chunk[LINE][rows[0]]
+        cells = pl.concat(map(self.cells, table.chunks())).rename("mark")
         counts = cells.filter(cells != "").value_counts(sort=True).rows()
         found = listed(f"{quoted(mark)} in {count:,}" for mark, count in counts)
-        return table.needs(
+        raise table.setting_error(
             f"{table.grid.place(line)}: it is not clear whether {quoted(cell)} under "
             f"{quoted(table.headings[self.column])} is good or bad (found {found} rows)",
             "good_quality",
@@ -104,10 +103,11 @@ class Quality:
         return marks
 
     def cells(self, chunk: pl.DataFrame) -> pl.Series:
+        """The marks in lower case, with yes and no put into words that say good or bad."""
         cells = chunk[self.column].fill_null("").str.strip_chars().str.to_lowercase()
-        if FAULTS.fullmatch(self._heading):
+        if TRUE_IS_BAD.fullmatch(self._heading):
             return cells.replace([*_YES, "x", "1"], "bad").replace([*_NO, "0"], "")
-        if _VIRTUES.fullmatch(self._heading):
+        if _TRUE_IS_GOOD.fullmatch(self._heading):
             return cells.replace(_YES, "true").replace(_NO, "false")
         return cells.replace({"true": "bad", "false": ""}) if self._heading == "flag" else cells
 

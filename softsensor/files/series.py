@@ -1,4 +1,9 @@
-"""Reading one table's measurements, chunk by chunk, into the spool."""
+"""Reads one table's measurements, chunk by chunk, into the spool.
+
+An empty cell is SILENT, so its tag holds its value. A cell that is unreadable or of bad quality is
+BAD, and is reported. Rows in the hour that repeats when the clocks go back are kept until the end
+of the table, because only their order tells which of the two hours each belongs to.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -12,20 +17,20 @@ from softsensor.events import BAD, UsageError
 from softsensor.files import cells
 from softsensor.files.daylight import passes
 from softsensor.files.grid import LINE
-from softsensor.files.headings import SPLIT
-from softsensor.files.layout import Long, Wide
-from softsensor.files.names import Names, fold
+from softsensor.files.headings import SPLIT_ADVICE
+from softsensor.files.measurement_layout import Long, Wide
+from softsensor.files.names import NameIndex, fold
 from softsensor.files.numbers import common_unit, has_digit, number
 from softsensor.files.problems import Problems, quoted
-from softsensor.files.quality import Quality
+from softsensor.files.quality import QualityColumn
 from softsensor.files.spool import Indices, Spool, Times, Values
 from softsensor.files.times import DAY
 
-FEW_CLASHES = 10  # so many rows with another's time may be corrections
+FEW_CLASHES = 10  # up to this many rows that share a time may simply be corrections
 
 
 @dataclass
-class _Rows:
+class _TagValues:
     """Some tags' values, in the file's order."""
 
     tags: tuple[str, ...]
@@ -33,12 +38,12 @@ class _Rows:
     other: Times  # differs from `time` in the hour that the clocks repeat
     values: Values
 
-    def only(self, rows: NDArray[np.bool_] | Indices) -> "_Rows":
-        return _Rows(self.tags, self.time[rows], self.other[rows], self.values[rows])
+    def only(self, rows: NDArray[np.bool_] | Indices) -> "_TagValues":
+        return _TagValues(self.tags, self.time[rows], self.other[rows], self.values[rows])
 
 
-class Series:
-    """Reads one part of a layout."""
+class SeriesReader:
+    """Reads the tags of a table that share one column of times."""
 
     def __init__(
         self,
@@ -51,7 +56,7 @@ class Series:
         self._part, self._table = part, part.stamps.table
         self._index, self._text_tags = index, text_tags
         self._spool, self._problems = spool, problems
-        self._repeated: dict[tuple[tuple[str, ...], int], list[_Rows]] = {}
+        self._repeated: dict[tuple[tuple[str, ...], int], list[_TagValues]] = {}
         self._direction: Counter[tuple[str, ...]] = Counter()
         self._rows = self._clashes = 0
         if isinstance(part, Long):
@@ -95,29 +100,29 @@ class Series:
                     "The hour when the clocks went back is there once, and was read as summer time"
                 )
                 self._problems.add(what, name)
-            self._keep(_Rows(tags, time, time, values).only(first))
-            self._keep(_Rows(tags, other, other, values).only(second))
+            self._keep(_TagValues(tags, time, time, values).only(first))
+            self._keep(_TagValues(tags, other, other, values).only(second))
 
-    def _keep(self, rows: _Rows) -> None:
+    def _keep(self, rows: _TagValues) -> None:
         self._rows += len(rows.time)
         if (np.diff(rows.time) <= 0).any():
             order = np.argsort(rows.time, kind="stable")
             same = np.flatnonzero(np.diff(rows.time[order]) == 0)
             earlier, later = rows.values[order[same]], rows.values[order[same + 1]]
-            same = same[((earlier < later) | (earlier > later)).any(axis=1)]  # silence is neither
+            same = same[((earlier < later) | (earlier > later)).any(axis=1)]  # false for a NaN
             self._clashes += len(np.union1d(same, same + 1))
         self._spool.add(rows.time, np.array([self._index[tag] for tag in rows.tags]), rows.values)
 
-    def _wide(self, chunk: pl.DataFrame, part: Wide) -> Iterator[_Rows]:
+    def _wide(self, chunk: pl.DataFrame, part: Wide) -> Iterator[_TagValues]:
         chunk, time, other = self._timed(chunk, list(part.columns.values()))
         values = np.empty((len(chunk), len(part.columns)), order="F")
         for index, (tag, column) in enumerate(part.columns.items()):
             self._check_units(tag, chunk, part.units[tag])
             bad = _bad(chunk, part.qualities[tag])
             values[:, index] = self._values(tag, chunk[column], chunk[LINE], bad)
-        yield _Rows(tuple(part.columns), time, other, values)
+        yield _TagValues(tuple(part.columns), time, other, values)
 
-    def _long(self, chunk: pl.DataFrame, part: Long) -> Iterator[_Rows]:
+    def _long(self, chunk: pl.DataFrame, part: Long) -> Iterator[_TagValues]:
         names = chunk[part.tag].drop_nulls().unique()
         tags = {name: part.tags[fold(name)] for name in names if fold(name) in part.tags}
         nameless = chunk.filter(pl.col(part.tag).is_null() & pl.col(part.value).is_not_null())
@@ -135,7 +140,9 @@ class Series:
             tag = rows["tag"][0]
             self._check_units(tag, rows, part.units)
             values = self._values(tag, rows[part.value], rows[LINE], rows["bad"])
-            yield _Rows((tag,), rows["time"].to_numpy(), rows["other"].to_numpy(), values[:, None])
+            yield _TagValues(
+                (tag,), rows["time"].to_numpy(), rows["other"].to_numpy(), values[:, None]
+            )
 
     def _check_units(self, tag: str, chunk: pl.DataFrame, columns: list[str]) -> None:
         for column in columns:
@@ -163,17 +170,17 @@ class Series:
 
     def _refuse_moved(self, part: Wide, row: list[str | None], line: int) -> None:
         """A tag's name in another tag's column is a row of headings that was not followed."""
-        names = Names(filter(None, row))
+        names = NameIndex(filter(None, row))
         for tag, own in zip(part.columns, row, strict=True):
-            if (found := names.find(self._table.settings.names.get(tag, tag))) and own not in found:
+            if (found := names.find(self._table.spelling(tag))) and own not in found:
                 where = self._table.grid.place(line)
-                raise UsageError(f"{where}: a second row of headings moves {tag}; {SPLIT}")
+                raise UsageError(f"{where}: a second row of headings moves {tag}; {SPLIT_ADVICE}")
 
     def _values(self, tag: str, text: pl.Series, lines: pl.Series, bad: pl.Series) -> Values:
         table = self._table
         if tag in self._text_tags:
             if text.str.contains("�", literal=True).any():  # two names might become one
-                raise table.needs(
+                raise table.setting_error(
                     f"{table.grid.name}: a value of {tag} has letters that could not be read",
                     "encoding",
                     "the one it was saved in, such as cp1252",
@@ -202,7 +209,7 @@ class Series:
         return values
 
 
-def _bad(chunk: pl.DataFrame, qualities: list[Quality]) -> pl.Series:
+def _bad(chunk: pl.DataFrame, qualities: list[QualityColumn]) -> pl.Series:
     bad = pl.repeat(False, len(chunk), eager=True)
     for quality in qualities:
         bad |= quality.bad(chunk)

@@ -1,4 +1,9 @@
-"""Sorting any amount of readings by time, through a temporary file."""
+"""Sorts any amount of readings by time, through a temporary file.
+
+This is an external merge sort. What is added is sorted and written in small pages. To read it back,
+the pages are loaded in the order of their first times, and rows are given out up to the start of
+the first page that is still on disk. So memory holds only the pages that overlap in time.
+"""
 
 import tempfile
 from collections import deque
@@ -35,6 +40,8 @@ class Run:
 
 
 class _Page(NamedTuple):
+    """Where one run of sorted rows lies in the temporary file."""
+
     start: int  # its first time
     offset: int  # in the file, so also the order of writing
     rows: int
@@ -42,7 +49,10 @@ class _Page(NamedTuple):
 
 
 class Spool:
-    """Where one tag has two values for one time, the one added later counts."""
+    """Takes readings in any order, and gives them back in order of time.
+
+    Where one tag has two values for one time, the one added later counts.
+    """
 
     def __init__(self, width: int) -> None:
         self.conflicts = 0  # readings that another value replaced, in the latest pass

@@ -1,4 +1,12 @@
-"""A grid with the user's settings: which column is which, and which mark is the decimal."""
+"""A grid together with the user's settings for reading it.
+
+A column's role, such as "time" or "value", comes from `columns` in the config if it is given there,
+and otherwise from the usual headings in ROLES. Questions about what a column holds are mostly
+answered from a sample of the first rows.
+
+Tables with the same headings are taken for parts of one export. So one month's file can settle the
+decimal mark, or the order of day and month, for another that leaves it open.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,17 +19,19 @@ from softsensor.events import UsageError
 from softsensor.files import numbers
 from softsensor.files.grid import LINE, Grid
 from softsensor.files.headings import HEAD_ROWS, realigned
-from softsensor.files.names import ROLES, Names, fold, same_unit, split_unit, word
+from softsensor.files.names import ROLES, NameIndex, fold, same_unit, split_unit, word
 from softsensor.files.problems import SettingError, quoted
 
 Column = str  # a column of a chunk
 
 
-class MissingError(SettingError):
-    """The table lacks the columns for the job. In a workbook, another sheet may have them."""
+class MissingColumnError(SettingError):
+    """The table lacks a column that is needed. In a workbook, another sheet may have it."""
 
 
 class Table:
+    """One file or sheet. It finds columns by role or by name, and words the errors about them."""
+
     def __init__(
         self,
         grid: Grid,
@@ -39,8 +49,8 @@ class Table:
         }
         self.unused: list[str] = []  # the headings of the columns that are not read
         self._units = units  # each name's first unit, in any of the files
-        self.export = [self]  # all the tables with these headings, which are spelt alike
-        self.loose: dict[str, str] = {}  # what stands in for names that had no exact match
+        self.export = [self]  # all the tables with the same headings, this one included
+        self.inexact: dict[str, str] = {}  # what was taken for each name that had no exact match
         self.given = {
             str(role): (names,) if isinstance(names, str) else names
             for role, names in settings.columns.items()
@@ -55,23 +65,28 @@ class Table:
         empty = pl.DataFrame(schema={**dict.fromkeys(self.headings, pl.String), LINE: pl.Int64})
         return next(self.chunks(), empty).head(HEAD_ROWS).rechunk()
 
-    def needs(self, problem: str, key: str, example: str) -> SettingError:
+    def setting_error(self, problem: str, key: str, example: str) -> SettingError:
+        """The error for a problem that a key in this section of the config would settle."""
         return SettingError(problem, f"{self.section}.{key}", example)
+
+    def spelling(self, name: str) -> str:
+        """What the files call one of the config's tags or sensors."""
+        return self.settings.names.get(name, name)
 
     def headed(self, heading: str) -> Column:
         """The column that a setting names."""
-        found = Names(self.headings.values()).find(heading)
+        found = NameIndex(self.headings.values()).find(heading)
         if len(found) == 1:
             return next(column for column, name in self.headings.items() if name == found[0])
-        raise MissingError(
+        raise MissingColumnError(
             f"{self.grid.name} has {len(found) or 'no'} columns headed {heading!r}",
             self.section,
             f"name one of {listed(map(quoted, self.grid.headings))}",
         )
 
-    def lacks(self, role: str, what: str) -> SettingError:
+    def missing_column(self, role: str, what: str) -> SettingError:
         """The error for a column that could not be found."""
-        return MissingError(
+        return MissingColumnError(
             f"{self.grid.name}: it is not clear which column holds {what}",
             f"{self.section}.columns.{role}",
             f"its heading (found {listed(map(quoted, self.grid.headings))})",
@@ -97,10 +112,10 @@ class Table:
         candidates = self.candidates(role, taken)
         others = [] if role in self.given else [c for c in self.headings if c not in taken]
         for column in candidates + others:
-            names = Names(self.sample[column].drop_nulls().unique())
-            spelt = (self.settings.names.get(name, name) for name in wanted)
+            names = NameIndex(self.sample[column].drop_nulls().unique())
+            spelt = map(self.spelling, wanted)
             if any(
-                names.find(name) for name in spelt if column in candidates or not name.isdigit()
+                names.find(each) for each in spelt if column in candidates or not each.isdigit()
             ):
                 return column
         times = [column for column in taken if self.sample[column].str.contains(r"\d[:/-]\d").any()]
@@ -113,7 +128,7 @@ class Table:
             candidates += [
                 c for c in texts if rows_told_apart(c) > 1.5 * self.sample.n_unique(times)
             ]
-        # Of a method and what it measures, only the second tells the rows of one time apart.
+        # Given a method ("GC") and a component ("benzene"), take the one that varies within a time.
         best = max(candidates, key=rows_told_apart, default=None)
         if best and word(self.headings[best]) == "analysis" and self.sample[best].n_unique() == 1:
             return next(
@@ -121,7 +136,7 @@ class Table:
             )
         return best
 
-    def account(self, used: Collection[Column | None]) -> None:
+    def note_unused(self, used: Collection[Column]) -> None:
         self.unused = [name for c, name in self.headings.items() if name and c not in used]
 
     def check_unit(self, name: str, unit: str | None, line: int | None = None) -> None:
@@ -137,12 +152,12 @@ class Table:
 
     def match(self, wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
         """This table's name for each of the config's names that it has."""
-        spelt = {name: self.settings.names.get(name, name) for name in wanted}
-        names, claimed, found = Names(present), set(spelt.values()), {}
+        spelt = {name: self.spelling(name) for name in wanted}
+        names, claimed, found = NameIndex(present), set(spelt.values()), {}
         for name, spelling in spelt.items():
             matches = [m for m in names.find(spelling) if m == spelling or m not in claimed]
             if len(matches) > 1:
-                raise self.needs(
+                raise self.setting_error(
                     f"{self.grid.name}: {name} could be any of {listed(map(quoted, matches))}",
                     f"names.{name}",
                     "the right one" if len(set(matches)) > 1 else "a heading that stands only once",
@@ -150,7 +165,7 @@ class Table:
             if matches:
                 found[name] = matches[0]
                 if fold(spelling) not in (fold(matches[0]), fold(split_unit(matches[0])[0])):
-                    self.loose[name] = matches[0]
+                    self.inexact[name] = matches[0]
         return found
 
     def match_columns(self, wanted: Iterable[str]) -> dict[str, Column]:
@@ -163,7 +178,7 @@ class Table:
         self, wanted: Collection[str], column: Column
     ) -> tuple[dict[str, str], list[str]]:
         """The config's name for the folded names in a column, and the names that were seen."""
-        spelt = {fold(self.settings.names.get(name, name)) for name in wanted}
+        spelt = {fold(self.spelling(name)) for name in wanted}
         seen: dict[str, str] = {}
         for chunk in self.chunks():
             for name in chunk[column].drop_nulls().unique(maintain_order=True):
@@ -174,10 +189,12 @@ class Table:
         found = self.match(wanted, seen.values())
         return {fold(spelling): name for name, spelling in found.items()}, list(seen.values())
 
-    def absent(self, names: Sequence[str], present: Collection[str], files: str) -> SettingError:
+    def missing_names(
+        self, names: Sequence[str], present: Collection[str], files: str
+    ) -> SettingError:
         """The error for configured names that the files lack."""
         name, others = names[0], f", nor {listed(names[1:])}" if names[1:] else ""
-        near = nearest(self.settings.names.get(name, name), present)
+        near = nearest(self.spelling(name), present)
         hint = (
             f"did you mean {quoted(near)}?"
             if near
@@ -185,7 +202,7 @@ class Table:
         )
         if not (near or name.isascii() or "".join(present).isascii()):
             hint += f"; if that is garbled, set `{self.section}.encoding`"
-        return self.needs(
+        return self.setting_error(
             f"{name} is not in {files} ({hint}){others}",
             f"names.{name}",
             "its name there, or correct the name under `sensors`",
@@ -213,6 +230,6 @@ class Table:
                     doubtful = f"{table.grid.place(line)}: {quoted(cells[rows[0]])}"
             if doubtful is None:
                 return "point"
-        raise self.needs(
+        raise self.setting_error(
             f"{doubtful} could hold a decimal mark or a thousands mark", "decimal", "point or comma"
         )

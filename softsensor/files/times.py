@@ -1,4 +1,9 @@
-"""Dates and times as people, spreadsheets and historians write them."""
+"""Dates and times as people, spreadsheets and historians write them.
+
+A column is first tried with the one format that its first cell suggests, which is quick. If any
+cell fails, each is split by a regular expression into three date parts (a, b and c), a time of day
+and a zone. A bare number is a spreadsheet's count of days, or a count since 1970.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -46,7 +51,7 @@ def parse(cells: pl.Series, order: Callable[[], DateOrder]) -> pl.DataFrame:
 
     A local time is counted as if it were UTC. `order` is asked if a date does not show its own.
     """
-    if len(runs := cells.rle_id()) > 2 * (runs[-1] + 1 if len(runs) else 0):  # as in long form
+    if len(runs := cells.rle_id()) > 2 * (runs[-1] + 1 if len(runs) else 0):  # many repeats
         return parse(cells.filter(runs.is_first_distinct()), order)[runs]
     for spelling in _usual_spellings(cells, order):
         if not (quick := _microseconds(cells, spelling)).has_nulls():

@@ -24,7 +24,7 @@ _STREAMS: dict[str, Callable[[Path], BufferedIOBase]] = {
     ".xz": lzma.LZMAFile,
 }
 PACKED = (*_STREAMS, ".zip", ".zst")
-_DAMAGE = (EOFError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile)
+_DAMAGE = EOFError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile, pl.exceptions.PolarsError
 
 
 def unpacked(path: Path, cleanup: ExitStack) -> Iterator[tuple[Path, Path]]:
@@ -41,7 +41,7 @@ def unpacked(path: Path, cleanup: ExitStack) -> Iterator[tuple[Path, Path]]:
                     raise UsageError(f"{path} unpacks to more than 2 GB; unpack it first")
             copy.flush()
             yield name, Path(copy.name)
-    except (*_DAMAGE, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         raise UsageError(f"cannot unpack {path} ({error}); copy it again, or unpack it") from None
 
 

@@ -1,6 +1,8 @@
 """Workbooks, as the same text that a CSV file would hold.
 
-Fractions are written with an exponent, since 1.234e0 cannot be taken for 1234.
+Fractions are written with an exponent, since 1.234e0 cannot be taken for 1234. A sheet's XML is
+searched for two things that fastexcel does not tell: error cells, and stray cells far from the
+rest.
 """
 
 import re
@@ -64,7 +66,8 @@ def workbook_grids(
 
 
 def _cells(book: fastexcel.ExcelReader, name: str, errors: Errors) -> pl.DataFrame:
-    # Read as text, a number keeps only nine decimals. Only numbers also read as truth values.
+    # As text a number keeps only nine decimals, so the sheet is read as floats too. Reading it as
+    # booleans tells the numbers from dates and text, which give null there.
     sheets = [
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
         for kind in ("string", "float", "boolean")

@@ -10,6 +10,7 @@ from softsensor.events import UsageError
 
 
 def refuse_overwriting(target: Path, precious: Iterable[Path]) -> None:
+    """Raises if the target is one of the `precious` files, under whatever name."""
     for path in precious:
         if target.resolve() == path.resolve() or (
             target.exists() and path.exists() and target.samefile(path)

@@ -17,11 +17,15 @@ LINEAR = "linear model"
 
 WARM_UP = 30  # labs that only teach; a quarter of them all, if that is fewer
 RESAMPLES = 1000
+ROUNDING = 1e-12  # an error below this share of the largest lab is no error
 
 
 @dataclass(frozen=True)
 class Appraisal:
-    """The labs for which every method had an estimate, by sample time."""
+    """The labs for which every method had an estimate, as columns by sample time.
+
+    The first `warm_up` of them are not scored, since no method has learnt much by then.
+    """
 
     time: Array
     value: Array

@@ -43,7 +43,7 @@ def prepare(
         if record.lab.sensor in wanted and start <= end and not record.lab.withdrawn:
             wanted[record.lab.sensor].add(record.period)
     joins = [
-        _Joins(name, sensor, backfill, wanted[name], backtest)
+        _SampleJoiner(name, sensor, backfill, wanted[name], backtest)
         for name, sensor in config.sensors.items()
         if _covers(history.tags, name, sensor)
     ]
@@ -71,8 +71,8 @@ def _covers(tags: Collection[str], name: str, sensor: Sensor) -> bool:
     return True
 
 
-class _Joins:
-    """Joins one sensor's samples as the readings pass their times."""
+class _SampleJoiner:
+    """Feeds one sensor's recorder, and stores its inputs at each sample time that goes by."""
 
     def __init__(
         self, name: str, sensor: Sensor, store: Store, wanted: set[Period], backtest: Store | None
@@ -94,7 +94,7 @@ class _Joins:
         if not (joined := self._recorder.join(drawn, drawn[1])):
             return
         sample, backtest = joined[0], self._backtest
-        # What doubt about the time costs depends on the estimates around it.
+        # The noise from an uncertain sample time depends on estimates, which only a replay has.
         if self._sensor.sample_time_tolerance and backtest:
             sample = replace(sample, noise=(backtest.sample(self._name, drawn) or sample).noise)
         self._store.set_sample(self._name, sample)

@@ -1,4 +1,8 @@
-"""Which of two variants of a sensor did better, on the same labs."""
+"""Which of two variants of a sensor did better, on the same labs.
+
+Both are scored on every lab that either of them learnt, so that neither gains by rejecting the labs
+that it missed. One wins only if the 99% interval of the ratio of their errors leaves out 1.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from softsensor.events import LabRecord
-from softsensor.replay.appraisal import SENSOR, Appraisal
+from softsensor.replay.appraisal import ROUNDING, SENSOR, Appraisal
 from softsensor.replay.qualities import Qualities
 from softsensor.replay.verdict import MIN_LABS
 from softsensor.verdicts import FINAL, Verdict
@@ -19,7 +23,6 @@ Pair = tuple[LabRecord, LabRecord]  # one lab, as each variant recorded it
 # A 90% interval would find a winner in one of ten ties, and people try many variants.
 # This stretches it to 99%, on the scale of the ratio's logarithm.
 STRETCH = float(ndtri(0.995) / ndtri(0.95))
-ROUNDING = 1e-12  # of the labs' size
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Comparison:
 
 
 class SharedLabs:
-    """The labs that either variant learnt, so that neither gains by rejecting what it missed."""
+    """Pairs two variants' records of each lab, and counts the labs that have no pair."""
 
     def __init__(self, a: Sequence[LabRecord], b: Sequence[LabRecord]) -> None:
         ours, theirs = _by_result(a), _by_result(b)
@@ -90,8 +93,8 @@ def _result(record: LabRecord) -> object:
 
 
 def _by_result(records: Sequence[LabRecord]) -> dict[object, LabRecord]:
-    standing = (x for x in records if x.verdict not in FINAL and not x.lab.censored)
-    return {_result(x): x for x in sorted(standing, key=lambda x: x.sampled_at)}
+    current = (x for x in records if x.verdict not in FINAL and not x.lab.censored)
+    return {_result(x): x for x in sorted(current, key=lambda x: x.sampled_at)}
 
 
 def _appraisal(records: Sequence[LabRecord]) -> Appraisal:

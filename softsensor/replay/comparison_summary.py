@@ -47,8 +47,9 @@ def _headline(found: dict[str, Comparison | None], a: Variant, b: Variant) -> st
         return [name for name, c in found.items() if (c.finding if c else "too few") in findings]
 
     wins = []
-    for label, variant in ("A", a), ("B", b):
-        if won := sensors("A" if label == "A" else "B"):
+    variants: dict[Finding, Variant] = {"A": a, "B": b}
+    for label, variant in variants.items():
+        if won := sensors(label):
             doubts = [name for name in won if _doubtful(name, found[name], label, variant)]
             caution = f" (but see its quality and coverage for {listed(doubts)})" * bool(doubts)
             wins.append(f"{variant.name} is better for {listed(won)}{caution}")

@@ -1,4 +1,10 @@
-"""Counts the times that the labs went off spec, and whether the sensor said so first."""
+"""Counts the times that the labs went off spec, and whether the sensor said so first.
+
+An excursion is an unbroken run of learnt labs outside the spec. The sensor calls a sample off spec
+when its estimate is good and puts the risk above one half. An excursion is caught if one of its
+samples was called before the first of its results was reported. A run of calls on labs that passed
+is one false call.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby

@@ -19,7 +19,7 @@ Examples = Callable[[list[LabRecord]], Sequence[Example]]  # reads these labs' i
 
 @dataclass(frozen=True)
 class Labs:
-    """Learnt labs as columns, by sample time."""
+    """The learnt labs of one sensor, as columns in order of sample time."""
 
     records: list[LabRecord]
     sampled: Array

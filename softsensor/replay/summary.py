@@ -39,7 +39,7 @@ def print_summary(
         else:
             table.add_row(sensor, "0", *"----")
         verdicts[sensor] = judge(appraisal, qualities.good_share(sensor))
-        lines += _verdicts(sensor, labs)
+        lines += _lab_tally(sensor, labs)
         if failed := store.events(sensor, limit=None, kinds=["retrain_failed"]):
             lines.append(
                 f"Failed retrains of {sensor}: {len(failed)}. The last: {failed[-1].message}"
@@ -60,7 +60,7 @@ def _good(sensor: str, appraisal: Appraisal, qualities: Qualities) -> str:
     return f"{share}, with an error of {rms(errors):.4g} at {len(errors):,} of the scored labs."
 
 
-def _verdicts(sensor: str, labs: Sequence[LabRecord]) -> list[str]:
+def _lab_tally(sensor: str, labs: Sequence[LabRecord]) -> list[str]:
     counts = Counter(record.verdict.replace("_", " ") for record in labs)
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
     reasons = Counter(r.reason for r in labs if r.reason and r.verdict in ("set_aside", "waiting"))

@@ -1,7 +1,7 @@
 """How the sensors did in a period, read from the record and scored as a replay is.
 
-airing    whether an estimate on record was really published, and was good
-gains     which gains the retrains have changed
-periods   the figures of each sensor
-terminal  the review as text
+published  whether an estimate on record was really published, and was good
+gains      which gains the retrains have changed
+periods    the figures of each sensor
+terminal   the review as text
 """

@@ -1,4 +1,9 @@
-"""Works out each sensor's figures for a period, and for the one before it."""
+"""Works out each sensor's figures for a period, and for the one before it.
+
+Nothing is estimated again: each lab is scored against the estimate that the record holds for it.
+Published estimates are never mixed with a backtest's. If anything was published in the period, only
+that is scored, and the other labs are counted as left out.
+"""
 
 import math
 from collections import Counter
@@ -14,11 +19,11 @@ from softsensor.replay.appraisal import appraise
 from softsensor.replay.excursions import count_excursions
 from softsensor.replay.report import evidence_of
 from softsensor.replay.verdict import MIN_GOOD, judge, overall
-from softsensor.review.airing import Airing
 from softsensor.review.gains import changed_gains
+from softsensor.review.published import PublishedHours
 from softsensor.store.reading import RecordReader
 from softsensor.views.outline import points_each
-from softsensor.views.report import Verdict
+from softsensor.views.report import Conclusion
 from softsensor.views.review import Origin, Period, Review, SensorReview
 
 USUAL_SPAN = 30 * 86400.0
@@ -62,7 +67,7 @@ class _Reviewer:
         span, spec = end - start, self._sensor.spec
         # In each period, the constant is the mean of the labs since the period before it began.
         labs = self._record.labs_between(self._name, start - 2 * span, end)
-        now, before = (self._airing(first, first + span) for first in (start, start - span))
+        now, before = (self._published(first, first + span) for first in (start, start - span))
         return SensorReview(
             name=self._name,
             unit=self._sensor.unit,
@@ -74,21 +79,24 @@ class _Reviewer:
             labs=[each for each in labs if each.sampled_at >= start],
         )
 
-    def _airing(self, start: float, end: float) -> Airing:
-        return Airing(self._record.hours(self._name, start, end), self._sensor.publish_every)
+    def _published(self, start: float, end: float) -> PublishedHours:
+        return PublishedHours(
+            self._record.hours(self._name, start, end), self._sensor.publish_every
+        )
 
-    def _period(self, start: float, end: float, labs: list[LabRecord], airing: Airing) -> Period:
+    def _period(
+        self, start: float, end: float, labs: list[LabRecord], hours: PublishedHours
+    ) -> Period:
         known = [each for each in labs if 2 * start - end <= each.sampled_at < end]
         inside = [each for each in known if each.sampled_at >= start]
         estimated = [r for r in inside if r.verdict == "learned" and r.estimate is not None]
-        origins = Counter(map(airing.origin, estimated))
-        # Origins are never mixed, and whatever was published comes first.
-        origin = "published" if airing.predictions or not origins else origins.most_common()[0][0]
-        scored = [each for each in estimated if airing.origin(each) == origin]
+        origins = Counter(map(hours.origin, estimated))
+        origin = "published" if hours.predictions or not origins else origins.most_common()[0][0]
+        scored = [each for each in estimated if hours.origin(each) == origin]
         whole = appraise(known)
         appraisal = whole and whole.only(np.isin(whole.time, [r.sampled_at for r in scored]))
-        good_times = [each.sampled_at for each in scored if airing.was_good(each)]
-        verdict, spec = judge(appraisal, airing.good_share()), self._sensor.spec
+        good_times = [each.sampled_at for each in scored if hours.was_good(each)]
+        verdict, spec = judge(appraisal, hours.good_share()), self._sensor.spec
         live_from = self._record.live_from(self._name)
         live = [each for each in inside if each.sampled_at >= live_from]
         excursions = None
@@ -101,17 +109,19 @@ class _Reviewer:
             origin=origin,
             left_out={each: count for each, count in origins.items() if each != origin},
             verdict=replace(verdict, headline=LABELS[origin] + verdict.headline),
-            evidence=evidence_of(appraisal, good_times if airing.predictions else None),
+            evidence=evidence_of(appraisal, good_times if hours.predictions else None),
             excursions=excursions,
-            good_share=airing.good_share(),
+            good_share=hours.good_share(),
             rejected=sum(each.verdict == "rejected" for each in inside),
             gains=changed_gains(self._record, self._name, start, end),
-            faults=airing.faults(),
+            faults=hours.faults(),
             actions=self._record.events_between(self._name, ACTIONS, start, end),
         )
 
 
-def _with_outages(verdict: Verdict, live: list[LabRecord], scored: list[LabRecord]) -> Verdict:
+def _with_outages(
+    verdict: Conclusion, live: list[LabRecord], scored: list[LabRecord]
+) -> Conclusion:
     """The share of good predictions says nothing of the time in which none were made."""
     learnt = {each.sampled_at for each in live if each.verdict == "learned"}
     unserved = len(learnt - {each.sampled_at for each in scored})

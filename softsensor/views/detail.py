@@ -18,6 +18,8 @@ class UnreadableLab(Struct):
 
 
 class Detail(Struct):
+    """One sensor's present state, with the history that its chart and tables show."""
+
     view: SensorView
     trend: Trend
     labs: list[LabRecord]

@@ -141,6 +141,8 @@ def render(views: Sequence[SensorView], stats: ProcessStats) -> bytes:
 
 @dataclass
 class _Scrape(Collector):
+    """The metrics of one request, in the form in which prometheus_client asks for them."""
+
     views: Sequence[SensorView]
     stats: ProcessStats
 

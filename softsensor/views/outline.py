@@ -19,10 +19,10 @@ def points_each(sensors: int) -> int:
 
 
 class Outline:
-    """Of each `stride` predictions, keeps the lowest, the highest and the one of worst quality.
+    """Thins predictions for a chart, without averaging any excursion away.
 
-    So every point that is drawn was published, and no excursion is averaged away. The stride
-    doubles as the run grows.
+    Of each `stride` predictions it keeps the lowest, the highest and the one of worst quality, so
+    every point that is drawn was published. The stride doubles as the run grows.
     """
 
     def __init__(self) -> None:

@@ -10,6 +10,8 @@ LATENCY_BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.
 
 @dataclass(slots=True)
 class ConnectionStats:
+    """The state and the counts of one MQTT connection."""
+
     connected: bool = False
     subscribed: bool = False  # the broker has granted every subscription
     messages: int = 0
@@ -30,7 +32,7 @@ class Latency:
 
 @dataclass(slots=True)
 class ProcessStats:
-    """One for the life of the process, so that no counter starts again at a reload."""
+    """The daemon's own counters. They last as long as the process, so a reload resets none."""
 
     measurements: ConnectionStats = field(default_factory=ConnectionStats)
     labs: ConnectionStats = field(default_factory=ConnectionStats)

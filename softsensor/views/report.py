@@ -26,7 +26,7 @@ class Contest(Struct):
     outcome: Outcome
 
 
-class Verdict(Struct):
+class Conclusion(Struct):
     """The conclusion on one sensor, or on all of a report's."""
 
     finding: Finding
@@ -37,6 +37,8 @@ class Verdict(Struct):
 
 
 class Batch(Struct):
+    """The errors at the scored labs of one production batch."""
+
     start: float
     labs: int
     rmse: dict[str, float]  # by method
@@ -45,7 +47,7 @@ class Batch(Struct):
 
 
 class Evidence(Struct):
-    """The scored labs as columns, of which the first `warm_up` do not count."""
+    """The labs and estimates that a conclusion rests on. The first `warm_up` are not scored."""
 
     warm_up: int
     time: list[float]
@@ -71,7 +73,7 @@ class Excursions(Struct):
 
 
 class Driven(Struct):
-    """An input that looks driven by earlier labs."""
+    """An input that an operator or a loop seems to move in answer to lab results."""
 
     name: str
     correlation: float
@@ -82,7 +84,7 @@ class Chapter(Struct):
     """One sensor's part of the report."""
 
     detail: Detail
-    verdict: Verdict
+    verdict: Conclusion
     evidence: Evidence | None
     excursions: Excursions | None
     driven: list[Driven]
@@ -91,12 +93,14 @@ class Chapter(Struct):
 
 
 class Document(Struct):
+    """All that a replay's report shows. It is embedded in the HTML file as JSON."""
+
     version: str
     timezone: str
     sources: list[str]  # the names of the config and the history files
     problems: list[str]
     joined_by_lines: bool
-    verdict: Verdict
+    verdict: Conclusion
     chapters: list[Chapter]
 
 

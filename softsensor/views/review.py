@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from softsensor.events import Event, LabRecord
 from softsensor.readouts import Trend
-from softsensor.views.report import Evidence, Excursions, Verdict
+from softsensor.views.report import Conclusion, Evidence, Excursions
 
 Origin = Literal["published", "backtest", "unconfirmed"]
 
@@ -24,7 +24,7 @@ class Period(Struct):
 
     origin: Origin  # of the estimates that are scored
     left_out: dict[Origin, int]  # labs whose estimates have another origin
-    verdict: Verdict
+    verdict: Conclusion
     evidence: Evidence | None
     excursions: Excursions | None
     good_share: float | None
@@ -54,5 +54,5 @@ class Review(Struct):
     timezone: str
     start: float
     end: float
-    verdict: Verdict
+    verdict: Conclusion
     sensors: list[SensorReview]

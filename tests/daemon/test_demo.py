@@ -11,7 +11,7 @@ import urllib.request
 
 import psutil
 
-from softsensor.demo.display import Excursions, Point
+from softsensor.demo.display import ExcursionCounter, Point
 from tests.broker import SOFTSENSOR, has_ended
 from tests.support import wait_for
 
@@ -74,7 +74,7 @@ def test_on_a_terminal_it_draws_a_chart_until_ctrl_c():
 
 
 def test_an_excursion_is_caught_only_if_the_estimate_was_there_before_the_lab():
-    excursions = Excursions()
+    excursions = ExcursionCounter()
     caught = [(8, 5)] * 80 + [(5, 5)] * 10 + [(5, 8)] * 10
     missed = [(5, 5)] * 90 + [(8, 8)] * 10
     for estimate, lab in caught + missed:

@@ -16,8 +16,8 @@ from playwright.sync_api import expect
 from softsensor.cli import main
 from softsensor.config import load
 from softsensor.events import Command, Event, Lab, LabRecord, iso
-from softsensor.review.airing import Airing
 from softsensor.review.periods import review_of
+from softsensor.review.published import PublishedHours
 from softsensor.store import Store
 from softsensor.store.database import FILE
 from softsensor.store.reading import Hour, RecordReader
@@ -159,7 +159,7 @@ def test_an_older_format_is_read_and_left_as_it_is(tmp_path, number, origin):
 def test_in_a_mixed_hour_only_an_estimate_that_must_have_been_good_counts(estimate, good):
     hours = [Hour(0, "good", (), 30, 60, 1, 3), Hour(0, "uncertain", (), 30, 90, 2, 4)]
     record = LabRecord(Lab("q", 1800, 1), estimate=estimate)
-    assert Airing(hours, 1).was_good(record) is good
+    assert PublishedHours(hours, 1).was_good(record) is good
 
 
 def test_bad_usage_is_named(config, tmp_path):
@@ -205,6 +205,6 @@ def test_an_outage_is_owned_up_to_and_its_excursions_are_missed(tmp_path):
 
 @pytest.mark.parametrize(("starts", "breaks"), [([0, 1, 2, 8, 9], [3]), ([0, 4, 8, 13, 17], [])])
 def test_the_chart_breaks_at_an_outage_but_not_in_a_slow_feed(starts, breaks):
-    trend = Airing([Hour(HOUR * k, "good", (), 1, 5, 5, 5) for k in starts], 1).trend(100)
+    trend = PublishedHours([Hour(HOUR * k, "good", (), 1, 5, 5, 5) for k in starts], 1).trend(100)
     assert [k for k, value in enumerate(trend.value) if value is None] == breaks
     assert np.flatnonzero(trend.status).tolist() == breaks

@@ -1,4 +1,10 @@
-"""Which labs count?"""
+"""Decides which labs count.
+
+ledger        keeps every version of each lab, with its verdict
+screening     holds or rejects wild labs, and tells them from real steps
+plausibility  compares a value with the earlier ones, without a model
+scorecard     the errors at the newest labs
+"""
 
 from softsensor.engine.labs.ledger import Ledger, Source, store_lab
 from softsensor.engine.labs.scorecard import Scorecard

@@ -30,9 +30,9 @@ LARGEST = 1e18  # no lab value is larger
 class Source(Enum):
     """Where a lab comes from, which decides what it may replace."""
 
-    FEED = auto()
-    FILE = auto()  # as a backfill, but live
-    AMENDED_FILE = auto()  # has changed what it says of this lab, so may restore an old value
+    FEED = auto()  # a message; may restore an old value if it is reported anew
+    FILE = auto()  # a live file; never restores an old value
+    AMENDED_FILE = auto()  # a live file that now says otherwise of this lab; may restore one
     OPERATOR = auto()  # may restore an old value, or confirm a wild one
     BACKFILL = auto()  # never brings back a value that the record has replaced
 
@@ -150,7 +150,7 @@ class Ledger:
         if record.verdict is Verdict.LEARNED and not self._scores_outdated:
             self._scorecard.add(record)
         self._store.set_verdict(record, lesson, stale=cause is Cause.REBUILDING)
-        # A withdrawal is told of through the lab that it takes back.
+        # A withdrawal gets no event of its own, since the lab that it takes back gets one.
         unremarkable = record.verdict is Verdict.WAITING or cause is Cause.WITHDRAWAL
         if not unremarkable and before != (cause, without_inputs):
             reason = f" ({record.reason})" if record.reason else ""
@@ -205,7 +205,7 @@ def store_lab(
         overtaken = all(v.lab.withdrawn for v in versions) and not reported_anew
         if overtaken and source is not Source.OPERATOR and not amended:
             record.rank = 0.0  # its withdrawal arrived first
-        elif lab.reported_at is None or amended:  # it is the newest word, whatever the stamps say
+        elif lab.reported_at is None or amended:  # the last to arrive wins, whatever its stamp
             record.rank = max(record.rank, top.rank)
         doubted = (Verdict.HELD, Verdict.REJECTED)
         record.confirmed = source is Source.OPERATOR and any(
@@ -223,7 +223,11 @@ def _entry(record: LabRecord) -> Position:
 
 
 def _repeats(new: LabRecord, old: LabRecord, reported_at: float | None) -> bool:
-    """A lab that was stamped in the future may be sent again, with a better stamp or later."""
+    """Whether a new version is a duplicate of an old one.
+
+    It is not if the old one was stamped in the future, and this one has a better stamp or comes
+    later.
+    """
     sooner = old.cause is Cause.NOT_DUE and (reported_at or math.inf) < old.reported_at
     return new.lab.result == old.lab.result and _fault(new) == _fault(old) and not sooner
 

@@ -22,7 +22,7 @@ BACK = 2.0  # labs within this may be a real step, or have come back from one
 
 
 class Results:
-    """The values of the labs that have been learnt and are trusted."""
+    """The values of a sensor's newest trusted labs, and tests of a new value against them."""
 
     def __init__(self, values: Iterable[float]) -> None:
         self._values = deque(values, maxlen=REMEMBERED)
@@ -37,7 +37,7 @@ class Results:
         self._values.remove(value)
 
     def range(self, trim: float = 0.0) -> tuple[float, float]:
-        """Without this share at each end."""
+        """The lowest and highest value, after leaving out the share `trim` at each end."""
         values = sorted(self._values) or [0.0]
         return values[int(trim * len(values))], values[-1 - int(trim * len(values))]
 
@@ -112,7 +112,11 @@ def slipped(value: float, expected: float) -> bool:
 
 
 def early_outliers(values: list[float], far: float) -> list[int]:
-    """Places of first labs that are `far` spreads from the median and no step; never the last."""
+    """The indices of those first labs that lie `far` spreads from their median.
+
+    The last lab is never among them, since the next may yet confirm it. Nor are neighbours that may
+    be a real step, unless they look like a code or a slipped decimal point.
+    """
     # A code that comes a few times counts once, or it would hide in the spread that it makes.
     counted = [v for n, v in enumerate(values) if values.index(v) == n or values.count(v) > 3]
     middle = median(counted or [0])

@@ -26,8 +26,8 @@ WILD = 8.0  # a lab further off is held
 WILD_IF_SLIPPED = 4.0  # the same, for one that would fit with its decimal point moved
 CONFIRMS = 2.0  # the next lab confirms a step if it is this far off too
 
-DENIALS = 3  # different, plausible results show that a plant is running
-FIRST_LABS = 8  # are compared with each other; from half as many on, the model judges too
+DENIALS = 3  # this many different, plausible results show that a "stopped" plant is running
+FIRST_LABS = 8  # this many are compared with each other; the model judges from the fifth on
 
 # Why the estimate is in doubt, by what became of the newest lab.
 DOUBTS = {
@@ -62,7 +62,7 @@ class Case:
 
 
 class Ruling(NamedTuple):
-    """A verdict on a case. A lab that is learnt has its index in the example."""
+    """What the screen decided about one lab. If it is learnt, its example has its `lab_index`."""
 
     case: Case
     cause: Cause

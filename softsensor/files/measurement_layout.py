@@ -1,4 +1,12 @@
-"""Where a table keeps its measurements: a column for each tag, or a row for each reading."""
+"""Works out where a table keeps its measurements.
+
+Three shapes are tried in turn. A wide table has a column for each tag, under the tag's name. A long
+table has a row for each reading, with the name in one of its cells. Failing both, a table with a
+single column of values belongs to the tag that its file, sheet or title is named for.
+
+`init` reads files before any tag is configured. Then `wanted` is empty, and the layout only lists
+the names that the table offers.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,11 +15,11 @@ from itertools import pairwise
 
 from softsensor.config.hints import listed
 from softsensor.files.columns import owners, qualifiers, quantities, value_column, with_qualities
-from softsensor.files.names import ROLES, Names, fold, split_unit, word
+from softsensor.files.names import ROLES, NameIndex, fold, split_unit, word
 from softsensor.files.numbers import has_digit
-from softsensor.files.quality import Quality
-from softsensor.files.stamps import Stamps, date_columns, holds_times
+from softsensor.files.quality import QualityColumn
 from softsensor.files.table import Column, Table
+from softsensor.files.time_column import TimeColumn, date_columns, holds_times
 
 # Headings that say how a value was taken, and not of what.
 _READINGS = re.compile(
@@ -21,28 +29,28 @@ _READINGS = re.compile(
 
 @dataclass
 class Wide:
-    """Tags' columns that share a column of times."""
+    """The columns of some tags in a wide table, and the column of times that they share."""
 
-    stamps: Stamps
+    stamps: TimeColumn
     columns: dict[str, Column]
-    qualities: dict[str, list[Quality]] = field(default_factory=dict)
+    qualities: dict[str, list[QualityColumn]] = field(default_factory=dict)
     units: dict[str, list[Column]] = field(default_factory=dict)
 
 
 @dataclass
 class Long:
-    """A row for each reading, with the tag's name in one of its cells."""
+    """The columns of a long table, which has a row for each reading and names the tag in it."""
 
-    stamps: Stamps
+    stamps: TimeColumn
     tag: Column
     value: Column
-    qualities: list[Quality]
+    qualities: list[QualityColumn]
     units: list[Column]
     tags: dict[str, str]  # by the folded name in the file
 
 
 @dataclass
-class Layout:
+class MeasurementLayout:
     """A table, and where in it the wanted tags are."""
 
     table: Table
@@ -53,15 +61,15 @@ class Layout:
     not_signals: list[str] = field(default_factory=list)  # headings of counters, times and text
 
 
-def layout(table: Table, wanted: Collection[str]) -> Layout:
-    """Where the names stand tells the shape: at columns, in a column's cells, or in a title."""
+def measurement_layout(table: Table, wanted: Collection[str]) -> MeasurementLayout:
+    """Raises MissingColumnError if the times, or the values of a long table, are not found."""
     _name_value_columns(table, wanted)
     columns = table.match_columns(wanted)
     stamps = _stamps(table, columns.values())
     taken = [column for each in stamps for column in each.columns]
     shared = [tag for tag in columns if tag in table.settings.names]
     if len({columns[tag] for tag in shared}) < len(shared):
-        raise table.needs(
+        raise table.setting_error(
             f"{table.grid.name}: {listed(shared)} cannot all be the same column",
             f"names.{shared[0]}",
             "the name of that tag's own file, without its suffix",
@@ -73,17 +81,17 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
     tag = table.name_column("tag", wanted, [*taken, *filter(None, [value])])
     tags, present = table.match_rows(wanted, tag) if tag and (value or wanted) else ({}, [])
     if tags and not value:
-        raise table.lacks("value", "the values")
+        raise table.missing_column("value", "the values")
     if tag and value:
         taken += [tag, value]
         marks, units = (qualifiers(table, role, taken) for role in ("quality", "unit"))
         marks += with_qualities(table, taken + marks + units, by_rows=True)
-        table.account([*taken, *marks, *units])
-        rows = Long(stamps[0], tag, value, [Quality(table, c) for c in marks], units, tags)
-        return Layout(table, [rows], list(tags.values()), present)
+        table.note_unused([*taken, *marks, *units])
+        rows = Long(stamps[0], tag, value, [QualityColumn(table, c) for c in marks], units, tags)
+        return MeasurementLayout(table, [rows], list(tags.values()), present)
 
-    # A lone column of values is the tag's that the sheet, the file or a title is named for, if it
-    # is headed "Value", or alike in several files.
+    # A single column of values may belong to the tag that the sheet, file or title names. It must
+    # be headed "Value", or have the same heading in several files.
     titles = [*table.grid.titles, *(cell for row in table.grid.above for cell in row)]
     title, name = _titled(table, wanted, titles) or (None, None)
     heading = word(table.headings[value]) if value else ""
@@ -94,7 +102,7 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
         return _wide(table, stamps, columns)
     found = _wide(table, stamps, {name: value} if name else {}, alone=True)
     if title and name:
-        table.loose[name] = title
+        table.inexact[name] = title
     sheets = [each for each in table.export if each.grid.titles[-1] == table.grid.titles[-1]]
     found.present = [title or table.grid.titles[0 if sheets[1:] else -1]]
     found.is_titled = True
@@ -102,8 +110,8 @@ def layout(table: Table, wanted: Collection[str]) -> Layout:
 
 
 def _wide(
-    table: Table, stamps: list[Stamps], columns: dict[str, Column], alone: bool = False
-) -> Layout:
+    table: Table, stamps: list[TimeColumn], columns: dict[str, Column], alone: bool = False
+) -> MeasurementLayout:
     parts = [Wide(each, {}) for each in stamps]
     times = [column for each in stamps for column in each.columns]
     taken = [*times, *columns.values()]
@@ -115,7 +123,10 @@ def _wide(
         for mark, owner in marks.items()
         if alone
         or (owner and table.headings[mark])
-        or (Quality(table, mark).is_evident and (owner or not has_digit(table.headings[mark])))
+        or (
+            QualityColumn(table, mark).holds_qualities
+            and (owner or not has_digit(table.headings[mark]))
+        )
     }
     units = owners(table, qualifiers(table, "unit", taken), times)
     used = list(taken)
@@ -124,11 +135,11 @@ def _wide(
         part = before[-1] if before else parts[0]
         part.columns[tag] = column
         own = [mark for mark, owner in marks.items() if owner in (column, None)]
-        part.qualities[tag] = [Quality(table, mark) for mark in own]
+        part.qualities[tag] = [QualityColumn(table, mark) for mark in own]
         part.units[tag] = [unit for unit, owner in units.items() if owner == column or alone]
         used += own + part.units[tag]
         table.check_unit(tag, split_unit(table.headings[column])[1])
-    table.account(used)
+    table.note_unused(used)
     signals = quantities(table, [*times, *marks])
     present = [table.headings[column] for column in signals]
     known = {*used, *marks, *units, *signals}
@@ -136,16 +147,16 @@ def _wide(
         heading for column, heading in table.headings.items() if heading and column not in known
     ]
     parts = [part for part in parts if part.columns]
-    return Layout(table, parts, list(columns), present, not_signals=others)
+    return MeasurementLayout(table, parts, list(columns), present, not_signals=others)
 
 
 def _name_value_columns(table: Table, wanted: Collection[str]) -> None:
     """Gives columns headed "Value", or not at all, the name above them or above their times."""
     headings = table.headings
     named: dict[Column, str] = {}
-    spelt = [table.settings.names.get(tag, tag) for tag in wanted]
+    spelt = [table.spelling(tag) for tag in wanted]
     dates = date_columns(table)
-    over_times = [c for c in dates if any(map(Names([headings[c]]).find, spelt))]
+    over_times = [c for c in dates if any(map(NameIndex([headings[c]]).find, spelt))]
     if not wanted and len(dates) > 1:  # then only its digits tell a tag from a heading of times
         untimed = (c for c in dates if not re.search("time|date|zeit", word(headings[c])))
         over_times = [c for c in untimed if has_digit(word(headings[c]))]
@@ -161,7 +172,7 @@ def _name_value_columns(table: Table, wanted: Collection[str]) -> None:
             cell for cell in cells if cell and word(cell) not in ROLES["time"] + ROLES["value"]
         ]
         cells = [headings[times]] if times in over_times else cells
-        names = Names(cells)
+        names = NameIndex(cells)
         asked = [cell for name in spelt for cell in names.find(name)]
         several = len(dates) > 1 or list(headings.values()).count(heading) > 1
         if name := next(
@@ -175,7 +186,7 @@ def _name_value_columns(table: Table, wanted: Collection[str]) -> None:
 
 def _titled(table: Table, wanted: Collection[str], titles: list[str]) -> tuple[str, str] | None:
     """The first of these titles that holds one wanted tag's name, and that tag."""
-    spelt = {tag: fold(table.settings.names.get(tag, tag)) for tag in wanted}
+    spelt = {tag: fold(table.spelling(tag)) for tag in wanted}
     for title in titles:
         held = [
             tag
@@ -188,7 +199,7 @@ def _titled(table: Table, wanted: Collection[str], titles: list[str]) -> tuple[s
     return None
 
 
-def _stamps(table: Table, taken: Collection[Column]) -> list[Stamps]:
+def _stamps(table: Table, taken: Collection[Column]) -> list[TimeColumn]:
     """The column of times, or one for each tag, as in an export of compressed points."""
     dates = date_columns(table, taken)
     words = [word(table.headings[column]) for column in dates]
@@ -196,9 +207,9 @@ def _stamps(table: Table, taken: Collection[Column]) -> list[Stamps]:
     apart = all(int(later) - int(earlier) > 1 for earlier, later in pairwise(dates))
     about_labs = set(words) & {*ROLES["reported_at"], *ROLES["sampled_at"]} - set(ROLES["time"])
     if len(dates) > 1 and own_times and apart and not about_labs and "time" not in table.given:
-        return [Stamps.at(table, "time", column) for column in dates]
-    if headed := Stamps.headed(table, "time", taken):
+        return [TimeColumn.at(table, "time", column) for column in dates]
+    if headed := TimeColumn.headed(table, "time", taken):
         return [headed]
     if len(dates) == 1:
-        return [Stamps.at(table, "time", dates[0])]
-    raise table.lacks("time", "the times")
+        return [TimeColumn.at(table, "time", dates[0])]
+    raise table.missing_column("time", "the times")

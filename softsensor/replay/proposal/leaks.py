@@ -27,7 +27,7 @@ class LeakFinder:
         results = (
             {lab.sampled_at: lab for lab in its if lab.value is not None}.values() for its in labs
         )
-        self._labs = [_Likeness(its, len(tags)) for its in results if len(its) >= EVIDENCE]
+        self._labs = [_LabResemblance(its, len(tags)) for its in results if len(its) >= EVIDENCE]
 
     def take(self, time: Array, held: Array) -> None:
         """`held[i]` stands from `time[i]` on. The first row is the last of the call before."""
@@ -48,7 +48,7 @@ class LeakFinder:
         return {tag: why for found, why in findings for tag in compress(self._tags, found)}
 
 
-class _Likeness:
+class _LabResemblance:
     """How far each tag resembles one sensor's labs, in its values and in when it changes."""
 
     def __init__(self, labs: Iterable[Lab], width: int) -> None:

@@ -1,4 +1,9 @@
-"""Proposing sensors and their inputs from history files."""
+"""Drafts sensors and their inputs from history files.
+
+Each property in the lab files becomes a sensor, unless some are asked for by name. Its best-ranked
+tags become its inputs. The other tags are listed as unused, with a remark, so that the engineer can
+overrule the choice.
+"""
 
 import json
 import keyword
@@ -18,9 +23,9 @@ from softsensor.events import UsageError
 from softsensor.files import Problems, read_labs, read_measurements
 from softsensor.files.labs import properties_in
 from softsensor.files.measurements import tags_in
-from softsensor.files.names import Names, split_unit
+from softsensor.files.names import NameIndex, split_unit
 from softsensor.replay.progress import Bar
-from softsensor.replay.ranking import MIN_LABS, Rank, rank_tags
+from softsensor.replay.proposal.ranking import MIN_LABS, Rank, rank_tags
 
 MAX_SENSORS = 20  # without being asked for by name
 LABS_PER_INPUT = 5
@@ -48,7 +53,7 @@ def propose(
     aliases = {
         sensor: name
         for sensor, name in names.items()
-        if Names(names.values()).find(sensor) != [name]
+        if NameIndex(names.values()).find(sensor) != [name]
     }
     placeholder = next(iter(config.sensors.values()))
     files = replace(config.files, labs=replace(config.files.labs, names=aliases))
@@ -62,7 +67,7 @@ def propose(
     # A historian often holds the lab's results too, and a sensor must not be fed its own answer.
     lab_only = [path for path in labs if path not in measurements]
     assays = [*names.values(), *properties_in(lab_only, files.labs, config.timezone)]
-    known = Names(offered)
+    known = NameIndex(offered)
     answers = [tag for name in assays for tag in known.find(split_unit(name)[0])]
     left_out = dict.fromkeys(answers, "named like a lab result")
     tags = _remaining(offered, left_out, measurements)
@@ -119,7 +124,7 @@ def _properties(
     """The names under which to look for labs, with their units."""
     present = properties_in(labs, config.files.labs, config.timezone)
     if wanted:
-        found = {name: Names(present).find(name) or [name] for name in wanted}
+        found = {name: NameIndex(present).find(name) or [name] for name in wanted}
         return {split_unit(name)[0]: split_unit(found[name][0])[1] for name in wanted}
     present = [name for name in present if not _BOOKKEEPING.search(name)]
     one_table = set(labs) & set(measurements) and set(present) & set(
@@ -146,7 +151,7 @@ def _sensor_names(properties: list[str]) -> list[str]:
 
 def _tag_names(tags: list[str], live: Collection[str]) -> dict[str, str]:
     """What to call each of the files' tags: as the broker does, or else without its unit."""
-    names = Names(tags)
+    names = NameIndex(tags)
     short = Counter(split_unit(tag)[0] for tag in tags)
     spelling = {tag: split_unit(tag)[0] if short[split_unit(tag)[0]] == 1 else tag for tag in tags}
     for name in sorted(live, key=lambda name: name in short):  # an exact match has the last word

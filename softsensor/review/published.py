@@ -24,8 +24,8 @@ FAULTS = {health.replace("_", " ") for health in get_args(Health)}
 SAME = 1e-6  # an estimate on record may have lost digits beyond this share of its size
 
 
-class Airing:
-    """One sensor's published hours in a period."""
+class PublishedHours:
+    """The hourly summaries of what one sensor published in a period."""
 
     def __init__(self, hours: Sequence[Hour], publish_every: float) -> None:
         self._hours, self._starts = hours, [hour.start for hour in hours]
@@ -45,7 +45,11 @@ class Airing:
         return "published" if self._around(record) else "unconfirmed"
 
     def was_good(self, record: LabRecord) -> bool:
-        """In an hour of mixed quality, only if the value sets it apart from the others."""
+        """Whether the estimate for this lab was published as good.
+
+        In an hour of mixed quality, its value must lie outside the range of those that were not
+        good.
+        """
         hours = self._around(record)
         if record.lab.sampled_from is None:
             hours = [hour for hour in hours if _spans(hour, record.estimate)] or hours

@@ -1,4 +1,11 @@
-"""A table's column of times: finding it, and reading it as UTC."""
+"""Finds a table's column of times, and reads it as UTC.
+
+A time's zone comes from the first of these that states one: the cell itself, the heading, a title
+above it, a column of zones, and the config's `timezone`. Without any, the reading stops.
+
+Whether 03/04 is in March or April is decided once for the whole export, by the dates that fit only
+one order. If none decides it, the config's `date_order` must.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -18,7 +25,8 @@ from softsensor.files.table import Column, Table
 _CLOCK_WORDS = ("time", "zeit", "heure", "hora", "tijd")
 _ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")
 _DOTTED_CLOCK = re.compile(r"\s*\d\d?\.\d\d\.\d\d([.,]\d+)?\s*$")
-_NO_DATE = r"^\s*\d\d?\.((00|1[3-9]|[2-5]\d)\.\d\d|\d\d\.(00|\d\d[.,]\d+))\s*$"  # nor in 2000
+# 08.30.15 can only be a time of day. 08.05.00 is taken for one too, and not for a date in 2000.
+_NO_DATE = r"^\s*\d\d?\.((00|1[3-9]|[2-5]\d)\.\d\d|\d\d\.(00|\d\d[.,]\d+))\s*$"
 _UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+âˆ’-])")
 # Not "(UTC+01:00) Berlin", which is how Windows names a zone that has daylight saving.
 _OFFSET_HEADING = re.compile(
@@ -28,8 +36,8 @@ _ZONE_TITLE = re.compile(r"(?i)\W*(time ?zone|zeitzone)[\s:=]*(utc|gmt)[\s\d:+âˆ
 _ZONE_WORDS = ("timezone", "tz", "tzcd", "tzcode", "utcoffset", "gmtoffset", "zeitzone")
 
 
-class Stamps:
-    """One column, or a date column and a time of day."""
+class TimeColumn:
+    """The times of a table: one column, or a date column with a time of day or a zone beside it."""
 
     def __init__(self, table: Table, role: str, columns: Sequence[Column]) -> None:
         self.table, self.role, self.columns = table, role, tuple(columns)
@@ -53,7 +61,7 @@ class Stamps:
             self._offsets[f" {self._zone}"] = ""
 
     @classmethod
-    def headed(cls, table: Table, role: str, taken: Collection[Column] = ()) -> "Stamps | None":
+    def headed(cls, table: Table, role: str, taken: Collection[Column]) -> "TimeColumn | None":
         """The column whose heading suits the role."""
         candidates = table.candidates(role, taken)
         if role in table.given:
@@ -74,7 +82,9 @@ class Stamps:
         return cls.at(table, role, date, clocks + odd)
 
     @classmethod
-    def at(cls, table: Table, role: str, date: Column, clocks: Sequence[Column] = ()) -> "Stamps":
+    def at(
+        cls, table: Table, role: str, date: Column, clocks: Sequence[Column] = ()
+    ) -> "TimeColumn":
         """The date column, with the time of day from another if it has none of its own."""
         if table.sample[date].str.contains(r":\d?[1-9]|[1-9]\d?:|^\d{10}").any():
             return cls(table, role, [date])
@@ -121,7 +131,7 @@ class Stamps:
             other=pl.when("local").then(late).otherwise("time"),
         )
         if (skipped := read["local"] & read["time"].is_null()).any():
-            raise self.table.needs(
+            raise self.table.setting_error(
                 f"{first(skipped)} never was in {self._zone}, where the clocks skipped that hour. "
                 "Correct it, unless this clock ignores daylight saving",
                 "timezone",
@@ -167,7 +177,7 @@ class Stamps:
                     )
             if doubtful is None:
                 return min(left)
-        raise self.table.needs(
+        raise self.table.setting_error(
             f"{self.table.grid.name}: dates such as {quoted(doubtful)} have more than one meaning",
             "date_order",
             " or ".join(sorted(left)) + " (the order of day, month and year)",

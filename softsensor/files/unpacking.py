@@ -23,13 +23,12 @@ _STREAMS: dict[str, Callable[[Path], BufferedIOBase]] = {
     ".bz2": bz2.BZ2File,
     ".xz": lzma.LZMAFile,
 }
-PACKED = (*_STREAMS, ".zip", ".zst")
 _DAMAGE = EOFError, RuntimeError, zlib.error, lzma.LZMAError, BadZipFile, pl.exceptions.PolarsError
 
 
 def unpacked(path: Path, cleanup: ExitStack) -> Iterator[tuple[Path, Path]]:
     """The name of each file in this one, and where it can be read until `cleanup` closes."""
-    if path.suffix.lower() not in PACKED:
+    if path.suffix.lower() not in (*_STREAMS, ".zip", ".zst"):
         yield path, path
         return
     size = 0

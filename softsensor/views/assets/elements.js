@@ -53,7 +53,7 @@ function tile(label, value, ...remarks) {
   return el("div.tile", el("h2", label), el("p.figure", value), lines);
 }
 
-/** Columns are [heading, cell of a row, class]. A row with a `name` is known by it to `refill`. */
+/** Columns are [heading, cell of a row, class]. `refill` matches rows by their `name`, if any. */
 function table(columns, rows, empty) {
   if (!rows.length) return el("p.empty", empty);
   const cell = (tag, kind, content) => el(kind ? `${tag}.${kind}` : tag, content);
@@ -141,7 +141,7 @@ const clock = {
     time == null || Math.abs(time) > 8e12 ? NONE : clock.format.format(time * 1000),
   minutes: (time) => clock.seconds(time).slice(0, 16),
   exact: (time) => clock.seconds(time) + (time % 1).toFixed(6).slice(1, 5),
-  /** Places on a time axis, and back. It keeps the zone's offset at `at`, so it never doubles back. */
+  /** Converts times to axis positions and back, at the zone's offset at `at`, so no hour repeats. */
   steady(at) {
     const read = (text) => Date.parse(`${text.replace(" ", "T")}Z`) / 1000;
     const offset = read(clock.seconds(at)) - Math.floor(at);

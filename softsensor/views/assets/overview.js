@@ -17,7 +17,7 @@ function interval(view) {
 
 const lastLab = (view) => labText(view, view.last_lab, view.last_lab_censored);
 
-/** The newest labs can go against the longer score, and then they come first. */
+/** If the newest labs contradict the score over all recent ones, that is shown in its place. */
 const recentSkill = (view) => (view.worse_than_last_lab ? "more, lately" : (skill(view) ?? NONE));
 
 const risk = (chance) => (chance > 0.5 ? badge("bad", percent(chance)) : percent(chance));

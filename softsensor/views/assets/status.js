@@ -73,7 +73,7 @@ async function poll() {
     console.warn(error);
     if (mine === turn) showSilence();
   }
-  // A slow answer means a busy daemon, which has better things to do.
+  // A slow answer means that the daemon is busy, so it is asked less often.
   const pause = Math.min(Math.max(POLL_MS, 10 * (performance.now() - started)), PATIENCE_MS);
   if (mine === turn) timer = setTimeout(poll, pause);
 }

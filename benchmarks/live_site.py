@@ -82,5 +82,7 @@ class Site:
                 engine = Engine(parse(config({name: TAGS})), store)
                 for old, new in zip(TAGS, tags, strict=True):
                     engine.command(Command("rename", name, tag=old, new_tag=new))
+                # As a daemon on the new tags leaves it when it stops.
+                Engine(parse(config({name: tags})), store).save()
             store.commit()
         return sensors

@@ -239,3 +239,4 @@ class SoftSensor:
             self.advance(step, wall)
         self._recorder.save(whole=whole)
         self._publisher.save()
+        self._training.save(at_once=whole)

@@ -21,7 +21,7 @@ from softsensor.engine.columns import InputColumns
 from softsensor.engine.inputs import Recorder
 from softsensor.engine.labs import Case, Ledger, Ruling, Screen
 from softsensor.engine.labs.plausibility import REMEMBERED
-from softsensor.engine.models import Snapshots
+from softsensor.engine.models import SavedCandidate, Snapshots
 from softsensor.engine.rebuild import Rebuild, teach
 from softsensor.engine.step import Fitted, Retrain
 from softsensor.events import LabRecord, UsageError
@@ -67,6 +67,7 @@ class Training:
         self._obsolete = self._stalled = False
         self.busy = self.rebuilding = self.flooded = False
         self.revision = 0  # rises whenever the learnt labs change
+        self._saved = SavedCandidate(snapshots.made_for, book, store)
         version, base = snapshots.newest()
         self._screen = self._restored_screen()
         self._build(version.number, base)
@@ -91,12 +92,19 @@ class Training:
         return self.busy or (self.rebuilding and not self._stalled)
 
     def _build(self, number: int, base: Snapshot | None) -> None:
-        later = self._store.learnt(self._name, base.through if base else 0, MOST_APPLIED)
+        after = base.through if base else 0
+        after, state = self._saved.load(number, after) or (after, None)
+        later = self._store.learnt(self._name, after, MOST_APPLIED)
         labs, _ = self._store.progress(self._name)
         self.version = number
-        self.candidate = Candidate(self._spec, base, self._cases.examples(later), labs)
+        self.candidate = Candidate(self._spec, base, self._cases.examples(later), labs, state)
         self.candidate.consider(self._screen.possible_step)
         self._want_if_due()
+
+    def save(self, *, at_once: bool) -> None:
+        """Keep a copy of the candidate: at once, or when it has learnt several more labs."""
+        if not self.rebuilding:
+            self._saved.save(self.version, self.candidate, at_once=at_once)
 
     def _restored_screen(self) -> Screen:
         store, name = self._store, self._name

@@ -12,7 +12,7 @@ from scipy.special import erfcx
 from softsensor.learning.interval import NORMAL_90
 from softsensor.learning.model import Model
 from softsensor.learning.training import retrain_due
-from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec, Summary
+from softsensor.learning.types import Array, Arrays, Example, Forecast, Snapshot, Spec, Summary
 
 MOST_APPLIED = 400  # labs on top of a snapshot, while the retrain that takes them in is under way
 
@@ -29,13 +29,30 @@ class Candidate:
     """Learns each lab at once, and says when it wants a retrain."""
 
     def __init__(
-        self, spec: Spec, base: Snapshot | None, later: Sequence[Example], labs: int
+        self,
+        spec: Spec,
+        base: Snapshot | None,
+        later: Sequence[Example],
+        labs: int,
+        state: Arrays | None = None,
     ) -> None:
-        """`labs` counts all that it has learnt, those in the snapshot included."""
+        """`labs` counts all that it has learnt, those in the snapshot included.
+
+        Given the `state` of a candidate on the same snapshot, it goes on from there, and `later`
+        holds only the labs that came after that.
+        """
         self.trained = base is not None
-        self.through = base.through if base else 0
+        self.through = self.last_index = base.through if base else 0
         self.labs, self._since = labs, len(later)
-        self._spec, self._model, self._detector = spec, Model(spec, base), _detector()
+        self._innovations: list[float] = []  # those that the drift detector has seen
+        if base and state:
+            base = Snapshot(base.through, base.retained, state)
+            self.last_index, since = state["progress"].tolist()
+            self._since += since
+            self._innovations = state["innovations"].tolist()
+        self._spec, self._model = spec, Model(spec, base)
+        self._model.consider(None)
+        self._detector = _detector(self._innovations)
         self._untrained = [] if base else list(later)
         for example in later[-MOST_APPLIED:]:
             self._apply(example)
@@ -53,6 +70,11 @@ class Candidate:
     @property
     def wants_retrain(self) -> bool:
         return retrain_due(self.labs, self._since)
+
+    def state(self) -> Arrays:
+        """All that a trained candidate has learnt, for a new one to go on from."""
+        progress, innovations = np.array([self.last_index, self._since]), self._innovations
+        return self._model.state() | {"progress": progress, "innovations": np.array(innovations)}
 
     def present_summary(self) -> Summary:
         """`summary` is as of the snapshot. The weights and sizes move with each lab."""
@@ -78,12 +100,13 @@ class Candidate:
         return self._apply(example, surprise)
 
     def _apply(self, example: Example, surprise: float | None = None) -> bool:
-        innovation = self._model.learn(example, surprise)
+        innovation, self.last_index = self._model.learn(example, surprise), example.lab_index
         if math.isnan(innovation) or not self.trained:
             return False
-        self._detector.update(min(max(innovation, -3.0), 3.0))
+        self._innovations.append(min(max(innovation, -3.0), 3.0))
+        self._detector.update(self._innovations[-1])
         if drifted := self._detector.drift_detected or self._model.changed or example.step:
-            self._detector = _detector()
+            self._innovations, self._detector = [], _detector([])
         return drifted
 
     def consider(self, example: Example | None) -> None:
@@ -115,9 +138,9 @@ class Candidate:
         return replace(example, value=float(mean), noise=example.noise + float(variance), memo=memo)
 
 
-def _detector() -> PageHinkley:
+def _detector(innovations: list[float]) -> PageHinkley:
     detector = PageHinkley(min_instances=5, delta=0.75, threshold=6)
     # It measures against the mean so far, which for a sound model's innovations is zero.
-    for _ in range(50):
-        detector.update(0.0)
+    for innovation in [0.0] * 50 + innovations:
+        detector.update(innovation)
     return detector

@@ -7,8 +7,8 @@ import numpy as np
 from softsensor.learning.ensemble import Ensemble
 from softsensor.learning.interval import NORMAL_90
 from softsensor.learning.level import Level
-from softsensor.learning.packing import unpack
-from softsensor.learning.types import Array, Example, Forecast, Snapshot, Spec, Summary
+from softsensor.learning.packing import pack, unpack
+from softsensor.learning.types import Array, Arrays, Example, Forecast, Snapshot, Spec, Summary
 
 BLOCK = 256  # rows at a time, so that the kernel matrices stay in the processor's cache
 
@@ -31,6 +31,10 @@ class Model:
     def delays(self) -> Array:
         """The seconds by which `predict` takes each input late."""
         return self._state.delays
+
+    def state(self) -> Arrays:
+        """A trained model as it is now, in the form of a snapshot's arrays."""
+        return pack(self._state)
 
     def read(self, example: Example) -> Array:
         """A lab's inputs as `predict` takes them, as one row."""

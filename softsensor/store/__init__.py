@@ -4,7 +4,7 @@ schema, migrations   the tables, and the steps from each released format to the 
 database, packing    the file's lock and failures; arrays as checksummed bytes
 labs, samples        every version of every lab; the plant's inputs at each sample time
 lab_files            what each of a laboratory's files said when it was last read
-models, trail        snapshots, pinned models and history; commands, configs and events
+models, trail        stored models and input history; commands, configs and events
 logbook              one sensor's declarations and events
 """
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import astuple, replace
 
@@ -185,6 +186,18 @@ class LabTables(Database):
         """The newest labs after this index that are not stale, in the order learnt."""
         condition = "v.sensor = ? AND lab_index > ? AND NOT stale ORDER BY lab_index DESC LIMIT ?"
         return self._records(condition, sensor, after, most)[::-1]
+
+    def learnt_facts(self, sensor: str, after: int, through: int) -> bytes:
+        """Bytes that change with anything that a model takes from the labs with these indices."""
+        rows = self._run(
+            "SELECT serial, lab_index, stale, learnt_value, learnt_noise, step, forecasts, "
+            "t.time, period, noise, batch_start, recalibrations, layout, "
+            "substr(bands, 1, 4) "  # their checksum
+            f"FROM verdicts v JOIN labs l USING (serial) LEFT JOIN samples t ON {_SAME_SAMPLE} "
+            "WHERE v.sensor = ? AND lab_index > ? AND lab_index <= ? ORDER BY lab_index",
+            *(sensor, after, through),
+        )
+        return msgspec.msgpack.encode(rows)
 
     def indexed(self, sensor: str, indices: Collection[int]) -> list[LabRecord]:
         chosen = f"lab_index IN ({','.join(map(str, map(int, indices)))})"

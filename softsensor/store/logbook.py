@@ -31,10 +31,12 @@ class Logbook:
         self._tags, self._store = tags, store
         self._declared = in_force(self.commands)
         self._unsent: list[Event] = []
+        self._new_names: dict[str, str] = {}  # the answers that `renamed` has given
 
     def add(self, command: Command) -> None:
         self._store.add_command(command)
         self.commands.append(command)
+        self._new_names.clear()
         self._declared = in_force(self.commands)
 
     @property
@@ -52,11 +54,15 @@ class Logbook:
 
     def renamed(self, stored: str) -> str:
         """A stored name, with each tag that the config has since renamed under its new name."""
-        for rename in self.declared("rename"):
-            if rename.tag and rename.new_tag and rename.tag not in self._tags:
-                whole = rf"(?<![\w./-]){re.escape(rename.tag)}(?![\w./=-])"
-                stored = re.sub(whole, rename.new_tag.replace("\\", r"\\"), stored)
-        return stored
+        if stored not in self._new_names:
+            name = stored
+            for rename in self.declared("rename"):
+                old, new = rename.tag, rename.new_tag
+                if old and new and old in name and old not in self._tags:
+                    whole = rf"(?<![\w./-]){re.escape(old)}(?![\w./=-])"
+                    name = re.sub(whole, new.replace("\\", r"\\"), name)
+            self._new_names[stored] = name
+        return self._new_names[stored]
 
     def announce(self, kind: EventKind, message: str, /, **detail: str | float | None) -> None:
         """Put an event on the record, and have it sent."""

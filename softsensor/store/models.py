@@ -1,4 +1,4 @@
-"""Snapshots, the models that operators have pinned, and checkpoints of the input history."""
+"""Snapshots, pinned models, copies of the candidates, and checkpoints of the input history."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -39,7 +39,7 @@ class Pin(NamedTuple):
 
 
 class ModelTables(Database):
-    """The tables `snapshots`, `pins` and `checkpoints`."""
+    """The tables `snapshots`, `pins`, `candidates` and `checkpoints`."""
 
     def add_snapshot(
         self, sensor: str, version: Version, snapshot: Snapshot, labs: list[int]
@@ -98,6 +98,19 @@ class ModelTables(Database):
             later = [_examples(arrays) for arrays in _whole([(blob,)], f"{sensor}: a pinned model")]
             serials = msgspec.json.decode(labs, type=list[int])
             return Pin(*facts, serials, later[0] if later else None)
+
+    def set_candidate(self, sensor: str, through: int, fingerprint: bytes, state: Arrays) -> None:
+        self._insert("candidates", (sensor, through, fingerprint, pack(state)), "REPLACE")
+
+    def candidate_label(self, sensor: str) -> tuple[int, bytes] | None:
+        """The index of the stored candidate's last lab, and its fingerprint."""
+        rows = self._run("SELECT through, fingerprint FROM candidates WHERE sensor = ?", sensor)
+        return rows[0] if rows else None
+
+    def candidate(self, sensor: str) -> Arrays | None:
+        """None if it is gone or damaged."""
+        rows = self._run("SELECT arrays FROM candidates WHERE sensor = ?", sensor)
+        return next(iter(_whole(rows, f"{sensor}: the copy of the learning model")), None)
 
     def add_checkpoint(self, sensor: str, arrays: Arrays, *, replace: bool) -> None:
         if replace:

@@ -75,6 +75,13 @@ LAB_FILES = (
     "CREATE TABLE lab_files (path BLOB PRIMARY KEY, stamp TEXT NOT NULL, labs TEXT NOT NULL)"
 )
 
+# Derived too: a copy of the learning model, as it was after the lab with the index `through`.
+CANDIDATES = """
+CREATE TABLE candidates (
+    sensor TEXT PRIMARY KEY, through INTEGER NOT NULL, fingerprint BLOB NOT NULL,
+    arrays BLOB NOT NULL
+)"""
+
 # Migrations use these parts, so a change to one must leave a copy of it there.
 FORMAT_2 = RECORD + DERIVED
-SCHEMA = f"{FORMAT_2}{LAB_FILES};"
+SCHEMA = f"{FORMAT_2}{LAB_FILES};{CANDIDATES};"

@@ -1,0 +1,77 @@
+"""A start takes up the stored copy of the candidate, but only if the record still bears it out."""
+
+import numpy as np
+import pytest
+
+from softsensor.engine import Engine
+from softsensor.engine.models import saved
+from softsensor.events import Command
+from softsensor.learning.model import Model
+from tests.engine.tank import Tank
+
+TANK = Tank.make(1200)
+ROWS = 520  # leaves a few labs on top of the last snapshot
+
+
+@pytest.fixture
+def relearnt(monkeypatch):
+    """Starts a new engine without saving, and counts the labs that it learns on the way."""
+
+    def start(driver):
+        labs, learn = [], Model.learn
+        with monkeypatch.context() as patch:
+            patch.setattr(Model, "learn", lambda *call: labs.append(call) or learn(*call))
+            driver.engine = Engine(driver.config, driver.store)
+        return len(labs)
+
+    return start
+
+
+def on_top(driver):
+    return len(driver.store.learnt("y", driver.store.snapshots("y")[-1].through))
+
+
+def test_a_restart_learns_no_lab_again_and_changes_no_prediction_or_drift(relearnt):
+    tank = Tank.make(800)
+    tank.truth[ROWS - 40 :] += 0.6  # the drift detector is halfway to its alarm at a restart
+    steady, restarted = tank.trained(ROWS), tank.trained(ROWS)
+    for start in range(ROWS, 800, 20):
+        restarted.engine.save()
+        assert relearnt(restarted) == 0
+        ours, theirs = (tank.feed(each, start, start + 20) for each in (restarted, steady))
+        np.testing.assert_array_equal([ours.value, ours.high], [theirs.value, theirs.high])
+    assert restarted.events == steady.events
+    assert "drift" in [event.kind for event in steady.events]
+
+
+def test_after_a_crash_only_the_labs_since_the_last_copy_are_learnt_again(relearnt, monkeypatch):
+    monkeypatch.setattr(saved, "SAVE_AFTER", 2)
+    steady, crashed = TANK.trained(ROWS), TANK.trained(ROWS)
+    for stop in ROWS + 10, ROWS + 20:  # a copy is due at the first of these, and not at the second
+        for driver in steady, crashed:
+            TANK.feed(driver, stop - 10, stop)
+            driver.engine.save(0.5)
+            driver.engine.save(0.5)
+    assert relearnt(crashed) == 1 < on_top(crashed)
+    ours, theirs = (TANK.feed(each, ROWS + 20, ROWS + 25).value for each in (crashed, steady))
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def corrected(driver):
+    driver.give(TANK.lab(ROWS - 10, value=TANK.lab(ROWS - 10).value + 0.2, reported_at=None))
+
+
+def declared(driver):
+    driver.give(Command("recalibration", "y", tag="a", at=TANK.time[ROWS - 15], offset=0.1))
+
+
+def damaged(driver):
+    driver.store._run("UPDATE candidates SET arrays = x'00'")
+
+
+@pytest.mark.parametrize("change", [corrected, declared, damaged])
+def test_a_copy_that_is_outdated_or_damaged_is_ignored(relearnt, change):
+    driver = TANK.trained(ROWS)
+    driver.engine.save()
+    change(driver)
+    assert relearnt(driver) == on_top(driver) > 0

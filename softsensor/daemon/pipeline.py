@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ from softsensor.daemon.outputs import Output
 from softsensor.daemon.pacing import Allowance
 from softsensor.daemon.retraining import Retrainer
 from softsensor.daemon.systemd import Watchdog
-from softsensor.engine import Engine, Fitted
+from softsensor.engine import Engine, Fitted, Handover
 from softsensor.events import Event, Predictions, UsageError
 from softsensor.memory import tidy_up
 from softsensor.store import Store
@@ -51,21 +51,21 @@ class Pipeline:
         self._published = asyncio.Event()
         self._failure: Exception | None = None
         self.outputs: list[Output] = []
-        self._build(config, link, on_change=(), decoder=None)
+        self._build(config, link, handover=None, decoder=None)
 
     def reconfigure(self, config: Config, link: Link) -> None:
-        """Call it between runs, once the state is saved."""
-        on_change, decoder = self.engine.on_change, self._courier.decoder
+        """Call it between runs, once the state is saved. Unchanged sensors go on as they are."""
+        handover, decoder = self.engine.hand_over(config), self._courier.decoder
         del self.engine, self._courier, self._retrainer  # there may be room for only one engine
         tidy_up()
-        self._build(config, link, on_change, decoder)
+        self._build(config, link, handover, decoder)
 
     def _build(
-        self, config: Config, link: Link, on_change: Iterable[str], decoder: Decoder | None
+        self, config: Config, link: Link, handover: Handover | None, decoder: Decoder | None
     ) -> None:
         self.config, self.link = config, link
         self._store.add_config(time.time(), config)
-        self.engine = Engine(config, self._store, time.time(), on_change)
+        self.engine = Engine(config, self._store, time.time(), handover)
         self._courier = Courier(config, self.engine, self._store, self._stats, decoder)
         self._labs_first = LabsFirst(self._inbox, link.labs, enabled=config.clock == "data")
         # With `clock: data` predictions wait for the worker, so it must not starve.

@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import cycle
 
@@ -12,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from softsensor.config import Config
+from softsensor.config.sensors import Sensor
 from softsensor.config.values import spoken
 from softsensor.engine.clock import DataClock, WallClock
 from softsensor.engine.inputs import Route
@@ -45,17 +47,32 @@ BUDGET = 60  # milliseconds, roughly, that a live step may spend on labs
 _quietly = partial(np.errstate, invalid="ignore", divide="ignore", over="ignore")
 
 
+@dataclass(frozen=True)
+class Handover:
+    """What an engine passes on to the one that replaces it at a reload."""
+
+    on_change: frozenset[str] = frozenset()  # the tags whose silence means unchanged
+    sensors: dict[str, SoftSensor] = field(default_factory=dict)  # those that go on as they are
+
+
 class Engine:
     """All the sensors of one config. The driver commits the store, and runs the retrains."""
 
     @_quietly()
     def __init__(
-        self, config: Config, store: Store, now: float | None = None, on_change: Iterable[str] = ()
+        self,
+        config: Config,
+        store: Store,
+        now: float | None = None,
+        handover: Handover | None = None,
     ) -> None:
-        """`on_change` comes from the engine that this one replaces while the feeds stay up."""
+        handover = handover or Handover()
         self._config, self._store, self._by_data = config, store, config.clock == "data"
         clock = DataClock if self._by_data else WallClock
-        self._sensors = {n: SoftSensor(n, c, store, clock, now) for n, c in config.sensors.items()}
+        self._sensors = {
+            name: handover.sensors.get(name) or SoftSensor(name, each, store, clock, now)
+            for name, each in config.sensors.items()
+        }
         self._readers: dict[str, list[tuple[SoftSensor, int]]] = {}
         for name, sensor in self._sensors.items():
             for column, tag in enumerate(config.sensors[name].tags):
@@ -69,7 +86,17 @@ class Engine:
         self._leap: list[Readings] = []
         self._newest = self._swept = self._round_at = -math.inf
         self._to_save, self._saves_owed = cycle(self._sensors.values()), 0.0
-        self._note_reporting(set(on_change), on_change=True)
+        self._note_reporting(set(handover.on_change), on_change=True)
+
+    def hand_over(self, config: Config) -> Handover:
+        """For an engine on this config and the same clock. The worker's jobs end with this one."""
+        old, new = self._config.sensors, config.sensors
+        kept = {
+            name: sensor
+            for name, sensor in self._sensors.items()
+            if name in new and _same(old[name], new[name]) and not sensor.needs_worker
+        }
+        return Handover(self.on_change, kept)
 
     def _route(self, tags: tuple[str, ...]) -> list[tuple[SoftSensor, Route]]:
         routes: dict[SoftSensor, list[tuple[int, int]]] = {}
@@ -242,3 +269,12 @@ class Engine:
         self, sensor: str, since: float | None = None, until: float | None = None
     ) -> Movement | None:
         return self._sensors[sensor].movement(since, until)
+
+
+def _same(old: Sensor, new: Sensor) -> bool:
+    """`==` alone overlooks the order of the inputs, on which the model depends."""
+
+    def order(sensor: Sensor) -> list[str]:
+        return [*sensor.inputs, *(sensor.control.manipulated if sensor.control else ())]
+
+    return old == new and order(old) == order(new)

@@ -110,7 +110,7 @@ class Training:
         store, name = self._store, self._name
         return Screen(
             self._limits,
-            store.learnt(name, 0, REMEMBERED),
+            store.learnt(name, 0, REMEMBERED, bare=True),
             store.last_ruled(name),
             *store.progress(name),
         )

@@ -27,6 +27,11 @@ SELECT l.*, v.cause, v.reason, v.due, v.lab_index, v.without_inputs,
     (SELECT batch_start FROM samples t WHERE {_SAME_SAMPLE})
 FROM labs l LEFT JOIN verdicts v USING (serial) LEFT JOIN published t ON {_SAME_SAMPLE}
 """
+_BARE_RECORDS = """
+SELECT l.*, v.cause, v.reason, v.due, v.lab_index, v.without_inputs,
+    NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM labs l JOIN verdicts v USING (serial)
+"""
 _RESULT = "sampled_at", "sampled_from", "value", "censored"
 _IN_ORDER = "ORDER BY v.due, l.sampled_at, l.serial"
 _SCREENED = f"({among('verdict', SCREENED)} OR cause = '{Cause.OUT_OF_LIMITS}')"
@@ -62,9 +67,10 @@ class LabTables(Database):
     def name_lab(self, identity: int, name: str) -> None:
         self._run("UPDATE labs SET id = ? WHERE identity = ?", name, identity)
 
-    def _records(self, condition: str, *values: object) -> list[LabRecord]:
+    def _records(self, condition: str, *values: object, bare: bool = False) -> list[LabRecord]:
+        sql = f"{_BARE_RECORDS if bare else _RECORDS} WHERE {condition}"
         with self._decoding("a lab"):
-            return [_record(row) for row in self._run(f"{_RECORDS} WHERE {condition}", *values)]
+            return [_record(row) for row in self._run(sql, *values)]
 
     def lab(self, serial: int) -> LabRecord:
         return self._records("serial = ?", serial)[0]
@@ -182,10 +188,15 @@ class LabTables(Database):
         forecasts = np.frombuffer(blob, "<f8") if whole else np.full(MEMO, np.nan)
         return Lesson(value, noise, bool(step), forecasts)
 
-    def learnt(self, sensor: str, after: int = 0, most: int = MOST_FITTED) -> list[LabRecord]:
-        """The newest labs after this index that are not stale, in the order learnt."""
+    def learnt(
+        self, sensor: str, after: int = 0, most: int = MOST_FITTED, *, bare: bool = False
+    ) -> list[LabRecord]:
+        """The newest labs after this index that are not stale, in the order learnt.
+
+        `bare` records are quicker to read, and lack their batch and what was published for them.
+        """
         condition = "v.sensor = ? AND lab_index > ? AND NOT stale ORDER BY lab_index DESC LIMIT ?"
-        return self._records(condition, sensor, after, most)[::-1]
+        return self._records(condition, sensor, after, most, bare=bare)[::-1]
 
     def learnt_facts(self, sensor: str, after: int, through: int) -> bytes:
         """Bytes that change with anything that a model takes from the labs with these indices."""

@@ -87,6 +87,8 @@ class Sample:
 
 def align(values: Array, have: Sequence[str], want: Sequence[str], fill: float) -> Array:
     """The last axis reordered by name, with `fill` for the names that it lacks."""
+    if tuple(have) == tuple(want):
+        return np.array(values, float, order="C")
     place = {name: index for index, name in enumerate(have)}
     found = [index for index, name in enumerate(want) if name in place]
     aligned = np.full((*values.shape[:-1], len(want)), fill)

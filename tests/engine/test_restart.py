@@ -1,13 +1,15 @@
-"""A start takes up the stored copy of the candidate, but only if the record still bears it out."""
+"""A start takes up the stored copy of the candidate, and a reload keeps unchanged sensors."""
 
 import numpy as np
 import pytest
 
+from softsensor.config import parse
 from softsensor.engine import Engine
 from softsensor.engine.models import saved
 from softsensor.events import Command
 from softsensor.learning.model import Model
-from tests.engine.tank import Tank
+from tests.driving import Driver
+from tests.engine.tank import TAGS, Tank
 
 TANK = Tank.make(1200)
 ROWS = 520  # leaves a few labs on top of the last snapshot
@@ -75,3 +77,43 @@ def test_a_copy_that_is_outdated_or_damaged_is_ignored(relearnt, change):
     driver.engine.save()
     change(driver)
     assert relearnt(driver) == on_top(driver) > 0
+
+
+def test_a_reload_keeps_only_the_sensors_whose_config_is_unchanged():
+    def config(**sensors):
+        return parse({"sensors": sensors})
+
+    plain, derived = {"inputs": {"a": None, "b": None}}, {"inputs": {"r": {"formula": "a / b"}}}
+    before = config(same=derived, reordered=plain, limited=plain, removed=plain)
+    after = config(
+        same=derived,
+        reordered={"inputs": {"b": None, "a": None}},
+        limited=plain | {"limits": {"max": 1}},
+        added=plain,
+    )
+    assert set(Engine(before, Driver(TAGS).store).hand_over(after).sensors) == {"same"}
+
+
+def reload(driver):
+    driver.engine.save()
+    handover = driver.engine.hand_over(driver.config)
+    driver.engine = Engine(driver.config, driver.store, None, handover)
+
+
+def test_a_kept_sensor_reads_no_model_and_predicts_as_if_there_were_no_reload(monkeypatch):
+    steady, reloaded = TANK.trained(ROWS), TANK.trained(ROWS)
+    with monkeypatch.context() as patch:
+        patch.setattr(reloaded.store, "snapshot", lambda *_: pytest.fail("it was built again"))
+        reload(reloaded)
+    ours, theirs = (TANK.feed(each, ROWS, ROWS + 50).value for each in (reloaded, steady))
+    np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_retrain_that_a_reload_cuts_short_does_not_block_the_next():
+    driver = TANK.trained(ROWS)
+    version = driver.view.version
+    driver.engine.command(Command("retrain", "y"))
+    assert driver.engine.advance().retrains  # which never comes back
+    reload(driver)
+    driver.give(Command("retrain", "y"))
+    assert driver.view.version == version + 1

@@ -352,7 +352,7 @@ class Recorder:
 
     def last_published(self) -> tuple[float, float]:
         """The time and value of the newest prediction in history."""
-        notes = np.append(BLANK, self.past().notes)
+        notes = np.append(BLANK, self._history.notes)
         return float(np.fmax.reduce(notes["at"], initial=-np.inf)), float(notes["value"][-1])
 
     def readings(self, rows: Stretch | None = None) -> Array:

@@ -1,4 +1,16 @@
-"""One stay on the broker, from CONNECT until the socket closes: paho, driven by the event loop."""
+"""One stay on the broker, from CONNECT until the socket closes.
+
+paho speaks the protocol, and asyncio says when to read and write. Only the blocking `connect` runs
+on another thread.
+
+A QoS 1 message is acknowledged only by `acknowledge`, which the caller uses once the message is
+safely stored. Until then the broker keeps it, and sends it again after a reconnection.
+
+Publishing never waits. What the socket cannot take is counted in `unsent`, and the caller stops
+publishing when that grows.
+
+Any failure ends the session for good. `Connection` in mqtt.py then opens a new one.
+"""
 
 import asyncio
 import contextlib
@@ -15,37 +27,42 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from softsensor.config.network import Mqtt
 from softsensor.daemon.credentials import Credentials
-from softsensor.daemon.stream import Message, Stream
+from softsensor.daemon.stream import BufferedSocket, Message
 
 _LONGEST_ANSWER = 10.0  # seconds, unless the keep-alive is shorter
 _NEVER_EXPIRES = 0xFFFFFFFF  # as on MQTT 3.1.1
 _MOST_IN_FLIGHT = 65535  # so that a burst of labs is sent on, not queued against the broker's limit
 _MOST_FILTERS = 8  # in one request, which is all that AWS IoT takes
-_BLOCKS_AT_ONCE = 8
+_BLOCKS_AT_ONCE = 8  # read before other tasks get their turn
+_UNUSED_TOPIC = "softsensor/round-trip"
 
 
 class DialectError(ConnectionError):
     """The broker may not speak this version of MQTT, or may not retain a will."""
 
 
-class _Client(paho.Client):
-    """Both hooks are private, so pyproject.toml allows only the versions that were tested."""
+class _BufferedClient(paho.Client):
+    """paho on a BufferedSocket. The hook is private, so pyproject.toml limits paho's version.
 
-    stream: Stream
+    paho's public interface for an external event loop falls short in three ways:
+
+    - It takes about 20 µs to read a message. With one message a tag, benchmarks/live.py then gave
+      1.6 times the peer's predictions per CPU second, where 3 are required and this gives 8.
+    - It holds all of a message, up to 256 MB and in several copies, before it can be refused.
+      MQTT 5 can ask the broker for a limit, but the broker then drops a larger lab in silence.
+    - It loses its place in the outgoing bytes when a full socket takes part of a websocket frame.
+    """
+
+    stream: BufferedSocket
 
     def _create_socket(self) -> Any:
         version5 = self.protocol == MQTTProtocolVersion.MQTTv5
-        self.stream = Stream(super()._create_socket(), version5=version5)
+        self.stream = BufferedSocket(super()._create_socket(), version5=version5)
         return self.stream
-
-    def _create_socket_connection(self) -> socket.socket:
-        link = super()._create_socket_connection()
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or round trips take 40 ms
-        return link
 
 
 class Session:
-    """Whatever waits on it raises OSError once the connection is lost."""
+    """One MQTT connection. Whatever waits on it raises OSError once it is lost."""
 
     def __init__(
         self,
@@ -57,7 +74,7 @@ class Session:
         persistent: bool,
         retaining: bool,
     ) -> None:
-        self.retaining = retaining  # its will
+        self.retaining = retaining  # whether its will is retained
         self.resumed = False  # the broker had kept this client's session
         self.expiry: int | None = None  # the broker's limit on keeping it, in seconds
         self._settings, self._deliver = settings, deliver
@@ -65,11 +82,12 @@ class Session:
         self._lost: asyncio.Future[OSError] = self._loop.create_future()
         self._answer: asyncio.Future[Any] = self._loop.create_future()
         self._echo: asyncio.Future[None] = self._loop.create_future()
+        self._echo_id: int | None = None  # of the request that `round_trip` waits for
         self._resting = self._writing = False
         self._options: dict[str, Any] = {}
         if version5:
             self._options = {"clean_start": not persistent, "properties": _properties(persistent)}
-        self._paho = client = _Client(
+        self._paho = client = _BufferedClient(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if version5 else not persistent,
@@ -80,6 +98,7 @@ class Session:
         )
         client.on_connect = self._on_connect
         client.on_subscribe = lambda _client, _data, _id, codes, _: self._answered(codes)
+        client.on_unsubscribe = self._on_unsubscribe
         client.on_disconnect = self._on_disconnect
 
     async def open(self, will: tuple[str, bytes] | None, qos: int) -> None:
@@ -95,6 +114,8 @@ class Session:
         await asyncio.to_thread(client.connect, *address, **self._options)
         self._stream = client.stream
         self._descriptor = self._stream.socket.fileno()
+        with socket.socket(fileno=socket.dup(self._descriptor)) as tcp:  # under TLS or a websocket
+            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or replies take 40 ms
         self._listen()
         try:
             await self._await_answer()
@@ -126,7 +147,7 @@ class Session:
 
     async def round_trip(self) -> bool:
         """Whether, within a second, all that the broker had sent by now has been delivered."""
-        self._stream.ping()
+        _, self._echo_id = self._paho.unsubscribe(_UNUSED_TOPIC)  # a request that changes nothing
         self._flush()
         self._echo = self._loop.create_future()
         await asyncio.wait([self._echo], timeout=1)
@@ -151,7 +172,9 @@ class Session:
         return len(self._stream.unsent)
 
     def publish(self, messages: Iterable[tuple[str, bytes]], *, retain: bool = False) -> None:
-        self._stream.write(messages, retain=retain)
+        """Sends them at QoS 0, in one write."""
+        for topic, payload in messages:
+            self._paho.publish(topic, payload, retain=retain)
         self._flush()
 
     def acknowledge(self) -> None:
@@ -178,8 +201,6 @@ class Session:
                 self._deliver(messages)
             while stream.for_paho and self._paho.socket():
                 self._paho.loop_read()
-            if stream.pongs >= stream.pings and not self._echo.done():
-                self._echo.set_result(None)
             if stream.failure:
                 self._lose(stream.failure)
             blocks += 1
@@ -236,6 +257,10 @@ class Session:
             expiry = getattr(properties, "SessionExpiryInterval", _NEVER_EXPIRES)
             self.expiry = None if expiry == _NEVER_EXPIRES else expiry
             self._answered(None)
+
+    def _on_unsubscribe(self, _client: object, _data: object, packet_id: int, *_: object) -> None:
+        if packet_id == self._echo_id and not self._echo.done():
+            self._echo.set_result(None)
 
     def _on_disconnect(
         self,

@@ -1,28 +1,32 @@
-"""The bytes between paho and its socket.
+"""A buffer between paho and its socket. `_BufferedClient` in session.py says why it is needed.
 
-paho makes three system calls, two dicts and a lock for each message, which costs several times
-more than using the message. So this stream reads and writes in blocks, frames the PUBLISH packets
-itself, and shows paho only the others: those that open, subscribe and keep the session.
+paho writes every outgoing packet. They collect here until `flush` sends them together.
+
+Incoming bytes are read in large blocks. PUBLISH packets become messages here, and paho gets all
+other packets. Of a packet over MAX_PACKET only the start is kept, so that it can be reported and
+acknowledged; the rest is dropped as it arrives.
+
+A socket error is not raised but kept in `failure`, so the messages before it are still delivered.
 """
 
 import ssl
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
 from softsensor.wire.rows import MAX_PAYLOAD
 
-MAX_PACKET = MAX_PAYLOAD + 4096  # the rest of a larger one is skipped, without ever being held
+MAX_PACKET = MAX_PAYLOAD + 4096  # bytes, with room for the topic and properties
 
 _BLOCK = 256 << 10
 _CHUNK = 64 << 10
 _PUBLISH, _QOS, _RETAIN = 0x30, 0x06, 0x01
-_PING, _PONG = b"\xc0\0", 0xD0
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class Message(Struct, gc=False):
+    """An MQTT message as it came from the broker."""
+
     topic: str
     payload: bytes
     retained: bool
@@ -35,13 +39,14 @@ def weight(messages: list[Message]) -> int:
     return sum([len(each.topic) + len(each.payload) for each in messages]) + 160 * len(messages)
 
 
-class Stream:
+class BufferedSocket:
+    """Stands in for the socket of paho, and takes the incoming messages out of its way."""
+
     def __init__(self, socket: Any, *, version5: bool) -> None:
         self.socket = socket  # plain, TLS or paho's websocket
         self.for_paho = bytearray()
         self.unsent = bytearray()
         self.unacknowledged: list[int] = []  # packet ids of the QoS 1 messages read
-        self.pings = self.pongs = 0  # paho's and ours
         self.drained = True  # the last read took all that had arrived
         self.failure: OSError | None = None
         self._version5 = version5
@@ -93,22 +98,9 @@ class Stream:
                 messages.append(Message(topic, data[start:stop], retained, now, truncated))
             else:
                 self.for_paho += data[at:stop]
-                self.pongs += kind == _PONG
             at = body + size
         self._partial, self._skip = data[at:], max(at - end, 0)
         return messages
-
-    def write(self, messages: Iterable[tuple[str, bytes]], *, retain: bool = False) -> None:
-        """Queues messages at QoS 0."""
-        kind = bytes([_PUBLISH | retain])
-        properties = b"\0" if self._version5 else b""
-        for topic, payload in messages:
-            name = topic.encode()
-            body = len(name).to_bytes(2) + name + properties + payload
-            self.unsent += kind + _length(len(body)) + body
-
-    def ping(self) -> None:
-        self.send(_PING)
 
     def flush(self) -> None:
         """Sends as much as the socket takes."""
@@ -130,7 +122,6 @@ class Stream:
 
     def send(self, data: bytes) -> int:
         self.unsent += data
-        self.pings += data == _PING
         return len(data)
 
     def setblocking(self, flag: bool) -> None:
@@ -148,7 +139,3 @@ def _read_length(data: bytes, start: int) -> tuple[int, int]:
         if byte < 128:
             return value, start + place + 1
     return value, start + 4
-
-
-def _length(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _length(value >> 7)

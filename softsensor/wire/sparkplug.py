@@ -13,7 +13,7 @@ from softsensor.wire.sparkplug_payload import birth_number, parse, rebirth_reque
 MAX_DECLARED = 128 << 20  # bytes of memory for all births: about 400,000 metrics
 
 _DEVICE_BYTES = 2000  # roughly, beside its metrics
-_TOPIC = re.compile(r"spBv1\.0/([^/]+)/([ND])(BIRTH|DATA|DEATH|CMD)/([^/]+)(?:/([^/]+))?")
+_TOPIC = re.compile(r"spBv1\.0/([^/+#]+)/([ND])(BIRTH|DATA|DEATH|CMD)/([^/+#]+)(?:/([^/]+))?")
 _STATE = ("spBv1.0/STATE/", "STATE/")
 
 

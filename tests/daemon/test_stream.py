@@ -1,4 +1,4 @@
-"""Our framing of PUBLISH packets, against the bytes that paho writes."""
+"""Reading PUBLISH packets, against the bytes that paho writes."""
 
 import random
 import tracemalloc
@@ -8,7 +8,7 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from softsensor.daemon.stream import MAX_PACKET, Stream
+from softsensor.daemon.stream import MAX_PACKET, BufferedSocket
 
 PINGRESP = b"\xd0\0"
 
@@ -59,7 +59,7 @@ def test_messages_do_not_depend_on_how_the_bytes_arrive(seed, version5):
         for message in some_messages(rng)
     ]
     data = PINGRESP + written_by_paho(sent, version5) + PINGRESP
-    stream, received = Stream(Pipe(), version5=version5), []
+    stream, received = BufferedSocket(Pipe(), version5=version5), []
     while data:
         size = rng.choice([1, 1, 2, 3, 50, 300])
         stream.socket.pieces, data = [data[:size]], data[size:]
@@ -71,17 +71,16 @@ def test_messages_do_not_depend_on_how_the_bytes_arrive(seed, version5):
     assert stream.for_paho == 2 * PINGRESP
 
 
-@pytest.mark.parametrize("version5", [False, True])
-def test_it_writes_what_paho_would(version5):
-    messages = some_messages(random.Random(0))
-    stream = Stream(Pipe(), version5=version5)
-    stream.write(messages)
+def test_what_paho_writes_survives_partial_sends():
+    data = written_by_paho(some_messages(random.Random(0)), version5=True)
+    stream = BufferedSocket(Pipe(), version5=True)
+    assert stream.send(data) == len(data)
     stream.flush()
-    assert stream.socket.sent == written_by_paho(messages, version5)
+    assert stream.socket.sent == data
 
 
 def test_the_largest_possible_packet_is_skipped_without_being_held():
-    stream, piece = Stream(Pipe(), version5=False), bytes(1 << 16)
+    stream, piece = BufferedSocket(Pipe(), version5=False), bytes(1 << 16)
     stream.socket.pieces = [
         b"\x30\xff\xff\xff\x7f\0\1a",
         *[piece] * 4095,

@@ -48,6 +48,11 @@ def test_each_way_of_saving_gives_the_same_config(loaded, text):
     assert loaded(text) == loaded(SENSOR)
 
 
+def test_an_alias_means_the_latest_anchor_of_that_name(loaded):
+    config = loaded("sensors:\n  a: &s {inputs: [T]}\n  b: &s {inputs: [P]}\n  c: *s\n")
+    assert config.sensors["c"].inputs == ["P"]
+
+
 def test_anchors_merges_and_numbers(loaded):
     config = loaded(
         "sensors:\n  a: &a {inputs: [T], unit: x, limits: {min: 1e-3, max: '5'}}\n"
@@ -105,6 +110,7 @@ ERRORS = [
     ((SENSOR + "    unit: °C\n").encode("cp1252"), 4, "save the file as UTF-8"),
     (SENSOR + "---\n" + SENSOR, 5, "a second document"),
     (SENSOR + "x: !!python/name:os.system\n", 4, "cannot start with !"),
+    ("x: &a\n", 1, "marks an empty value"),
     ("x: &x [*x]\n", 1, "refers to no &"),
     ("x: " + "[" * 30 + "]" * 30, 1, "nested more than 20 deep"),
     ("x: " + "[" * 100_000, 1, "nest"),

@@ -1,4 +1,14 @@
-"""From a document to typed sections, with errors that name the line, the key and the fix."""
+"""From a document to typed sections, with errors that name the line, the key and the fix.
+
+The type annotations of the sections are the only description of the config. `build` walks a type
+and a node together, and a scalar is converted only once its type is known.
+
+Where a key takes several types, the node's shape decides: a mapping, a list or a scalar. Text is
+tried last, so `true` is a switch and `"true"` is text.
+
+A section checks its own values in `__post_init__`, and raises ValueError. The first `key` in
+backticks in that message decides which line is reported.
+"""
 
 import os
 import re

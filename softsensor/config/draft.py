@@ -30,6 +30,8 @@ _KEYS: dict[str, tuple[str, object]] = {
 
 @dataclass
 class DraftInput:
+    """A tag that `init` proposes as an input, with a remark for the comment beside it."""
+
     tag: str
     remark: str = ""
     used: bool = True  # if not, it is written as a comment
@@ -38,6 +40,8 @@ class DraftInput:
 
 @dataclass
 class DraftSensor:
+    """A sensor as `init` proposes it."""
+
     name: str
     remark: str
     inputs: list[DraftInput] = field(default_factory=list)

@@ -25,7 +25,7 @@ _FILTER = re.compile(r"((\+|[^+#/\0]*)/)*(#|\+|[^+#/\0]*)")
 _WHOLE_NODES = re.compile(r"(\$share/[^/]+/)?([^/]+/([^/]+/(\+/([^/]+/)?)?)?)?#")
 
 
-class Layout(Section, frozen=True):
+class JsonLayout(Section, frozen=True):
     """Where a JSON payload keeps each thing. What is left out stays as the format has it."""
 
     records: Keys = None  # a list of objects, or one, each read by this same layout
@@ -47,7 +47,7 @@ class Feed(Section, frozen=True):
 
     topic: str
     format: Format = "json"
-    layout: Layout | None = None
+    layout: JsonLayout | None = None
     decimal_comma: bool = False  # the text "1,234" is 1.234, and the text "1.234" is refused
     rebirth: bool = False  # Sparkplug nodes may be asked to declare their metrics again
 

@@ -36,6 +36,8 @@ _Term = Callable[[Mapping[str, Any], Functions], Any]
 
 
 class Formula:
+    """A checked formula. Call it with the values of its `tags`, as numbers or arrays."""
+
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"a formula may have at most {MAX_LENGTH} characters")

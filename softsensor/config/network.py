@@ -38,6 +38,8 @@ class Tls(Section, frozen=True):
 
 
 class Mqtt(Section, frozen=True):
+    """The broker, how to log in to it, and the prefix of the topics that the daemon publishes."""
+
     url: str = "mqtt://127.0.0.1:1883"
     prefix: str = "softsensor"
     protocol: Literal["auto", "3.1.1", "5", 5] = "auto"
@@ -121,5 +123,7 @@ class Listener(Section, frozen=True):
 
 
 class Http(Listener, frozen=True):
+    """Where the status page and the metrics are served."""
+
     usual_port = 9464
     listen: str = f"127.0.0.1:{usual_port}"

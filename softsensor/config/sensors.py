@@ -12,6 +12,8 @@ MAX_INPUTS = 500
 
 
 class Range(Section, frozen=True):
+    """A lower and an upper limit. Either may be left out."""
+
     min: float = -math.inf
     max: float = math.inf
 
@@ -21,7 +23,7 @@ class Range(Section, frozen=True):
 
 
 class Input(Range, frozen=True):
-    """Readings outside `min` and `max` are bad."""
+    """How one input is read. Readings outside `min` and `max` are bad."""
 
     formula: Formula | None = None
     transform: Literal["log", "sqrt", "inverse"] | None = None
@@ -31,7 +33,7 @@ class Input(Range, frozen=True):
 
 
 class Control(Section, frozen=True):
-    """A controller reads this sensor."""
+    """Settings for a sensor whose estimate a controller reads."""
 
     manipulated: dict[str, Range] = {}  # noqa: RUF012 (msgspec copies it)
     ramp: Duration | None = None
@@ -39,12 +41,16 @@ class Control(Section, frozen=True):
     max_offset: Annotated[float, Meta(ge=0)] | None = None
 
 
-class Batch(Section, frozen=True):
+class BatchSettings(Section, frozen=True):
+    """The tag that names the current batch, and the inputs that are totalled over each batch."""
+
     tag: str
     totals: tuple[str, ...] | None = None  # None is every input
 
 
 class Sensor(Section, frozen=True):
+    """One lab value to estimate, and the tags to estimate it from."""
+
     inputs: list[str] | dict[str, Input | None]
     publish_every: Duration = Duration(1)
     unit: str = ""
@@ -53,7 +59,7 @@ class Sensor(Section, frozen=True):
     running: Formula | None = None
     operating_point: tuple[str, ...] = ()
     grade: str | None = None
-    batch: str | Batch | None = None
+    batch: str | BatchSettings | None = None
     composite_flow: str | None = None
     sample_time_tolerance: Duration = Duration(0)
     labs_overdue_after: Duration | None = None
@@ -86,12 +92,12 @@ class Sensor(Section, frozen=True):
 
     @property
     def batch_tag(self) -> str | None:
-        return self.batch.tag if isinstance(self.batch, Batch) else self.batch
+        return self.batch.tag if isinstance(self.batch, BatchSettings) else self.batch
 
     @property
     def totals(self) -> tuple[str, ...]:
         """The inputs whose total since the start of the batch is an input too."""
-        if isinstance(self.batch, Batch) and self.batch.totals is not None:
+        if isinstance(self.batch, BatchSettings) and self.batch.totals is not None:
             return self.batch.totals
         return tuple(self.inputs) if self.batch else ()
 

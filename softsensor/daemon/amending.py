@@ -85,7 +85,7 @@ def _changes(before: list[Lab], file: LabFile, read_anew: bool) -> list[Change]:
 def _carried_over(store: Store, change: Change) -> list[Lab]:
     """What must be entered for the record to follow this change."""
     old, new = change
-    present = _standing(store, old) if old else None
+    present = _current_version(store, old) if old else None
     if new is None:
         stands = old and present and not present.withdrawn and present.value == old.value
         return [_withdrawal(present)] if present and stands else []
@@ -101,7 +101,7 @@ def _carried_over(store: Store, change: Change) -> list[Lab]:
     return [lab]
 
 
-def _standing(store: Store, lab: Lab) -> Lab | None:
+def _current_version(store: Store, lab: Lab) -> Lab | None:
     """The present version of the lab that this row was entered as."""
     for name in lab.id, None:
         versions = store.versions_of(replace(lab, id=name))

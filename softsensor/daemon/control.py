@@ -28,6 +28,8 @@ PASSING = ".passing-*"  # files in the state directory on their way from or to a
 
 
 class _Request(Struct, tag=True, kw_only=True):
+    """What every request carries: the person behind `sudo`, if any."""
+
     sudo_user: str = msgspec.field(default_factory=lambda: os.environ.get("SUDO_USER", ""))
 
     def user(self, uid: int) -> str:
@@ -41,31 +43,41 @@ class _Request(Struct, tag=True, kw_only=True):
 
 
 class AskStatus(_Request):
+    """Asks for the Status of the daemon, with one sensor or all."""
+
     sensor: str | None = None
 
 
 class AskLabs(_Request):
+    """Asks for the labs on record, and the lab messages that could not be read."""
+
     sensor: str | None = None
     since: float | None = None
     limit: int | None = None
 
 
 class EnterLab(_Request):
+    """Adds, corrects or withdraws one lab."""
+
     action: Literal["add", "correct", "withdraw"]
     lab: Lab
 
 
 class Order(_Request):
+    """Gives the engine an operator's command, such as a retrain."""
+
     command: Command
 
 
 class AskDeclarations(_Request):
-    """Is answered with those in force."""
+    """Asks for the operator's declarations that are in force."""
 
     sensor: str | None = None
 
 
 class AskEvents(_Request):
+    """Asks for the events on record."""
+
     sensor: str | None = None
     since: float | None = None
 
@@ -84,11 +96,11 @@ class ImportLabs(_Request):
 
 
 class Backup(_Request):
-    """Is answered with the name of a copy in the state directory, for the client to take away."""
+    """Asks for a copy of the state. The answer is its file name in the state directory."""
 
 
 class Reload(_Request):
-    """Is answered once the daemon runs the new config, or has refused it."""
+    """Asks the daemon to read its config again. The answer comes once that works or is refused."""
 
     path: bytes
 
@@ -107,6 +119,8 @@ Request = (
 
 
 class Status(Struct):
+    """The answer to AskStatus."""
+
     broker: str
     offline: list[str]  # connections
     presence_topic: str
@@ -117,6 +131,8 @@ class Status(Struct):
 
 
 class Unreadable(Struct):
+    """A lab message that could not be read, kept so that it can be entered by hand."""
+
     time: float
     topic: str
     payload: str
@@ -124,11 +140,15 @@ class Unreadable(Struct):
 
 
 class Labs(Struct):
+    """The answer to AskLabs."""
+
     labs: list[LabRecord]
     unreadable: list[Unreadable]
 
 
 class Answer(Struct):
+    """The reply to any request: a result, or why there is none."""
+
     result: Any = None
     refusal: str | None = None  # the request was wrong
     failure: str | None = None

@@ -12,6 +12,8 @@ from softsensor.events import UsageError
 
 @dataclass(frozen=True)
 class Credentials:
+    """What a connection needs to log in to the broker."""
+
     username: str | None = field(repr=False)
     password: str | None = field(repr=False)
     tls: ssl.SSLContext | None

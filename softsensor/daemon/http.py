@@ -45,8 +45,8 @@ HEADERS = {
 }
 
 
-class Source(Protocol):
-    """Read at each request, since a reload replaces the config and the engine."""
+class DaemonState(Protocol):
+    """What the pages show. It is read at each request, since a reload replaces its parts."""
 
     @property
     def config(self) -> Config: ...
@@ -59,7 +59,7 @@ class Source(Protocol):
 
 
 @asynccontextmanager
-async def serving(source: Source, settings: Http) -> AsyncIterator[None]:
+async def serving(source: DaemonState, settings: Http) -> AsyncIterator[None]:
     runner = web.AppRunner(
         application(source), access_log=None, shutdown_timeout=1, keepalive_timeout=IDLE
     )
@@ -88,7 +88,7 @@ async def serving(source: Source, settings: Http) -> AsyncIterator[None]:
         yield
 
 
-def application(source: Source) -> web.Application:
+def application(source: DaemonState) -> web.Application:
     routes = web.RouteTableDef()
     files = page.files()
 
@@ -144,6 +144,8 @@ _Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 
 
 class _Query(msgspec.Struct):
+    """The URL parameters of a request about one sensor."""
+
     name: str
     span: _Seconds | None = None  # of trend
     # The period whose move is explained; by default from the last lab until now.
@@ -155,7 +157,7 @@ class _Query(msgspec.Struct):
             raise ValueError("`until` needs a `since` that is no later")
 
 
-def _detail(source: Source, query: _Query) -> Detail:
+def _detail(source: DaemonState, query: _Query) -> Detail:
     view = current(source.engine.view(query.name))
     trend = page.until_now(source.engine.trend(query.name), view)
     unreadable = source.store.unreadable(MAX_UNREADABLE)

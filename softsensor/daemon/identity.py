@@ -1,4 +1,4 @@
-"""Who the daemon is to the broker. The labs that wait there are filed under this."""
+"""The daemon's MQTT client id, under which the broker keeps labs while the daemon is away."""
 
 import contextlib
 import os
@@ -13,6 +13,8 @@ _FILE = "mqtt.json"
 
 
 class Identity(msgspec.Struct):
+    """The client id and lab subscriptions, as saved in the state directory."""
+
     client_id: str  # random, so it differs between states and outlasts any edit of the config
     folder: str
     lab_topics: list[str] = []  # those that the broker's session may hold

@@ -24,6 +24,8 @@ _Deliver = Callable[[list[Message]], None]
 
 
 class Link:
+    """The connections for measurements, for labs and for each controlled sensor's last will."""
+
     def __init__(self, config: Config, inbox: Inbox, stats: ProcessStats) -> None:
         settings = config.mqtt
         self._identity = Identity.load(config.state_dir)
@@ -53,7 +55,7 @@ class Link:
             stats=stats.labs,
         )
         # A connection has one will, so each sensor that a controller reads has a connection.
-        self._sentries = [
+        self._will_connections = [
             Connection(
                 settings,
                 f"{name} (last will)",
@@ -77,7 +79,7 @@ class Link:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for connection in (self.measurements, self.labs, *self._sentries):
+            for connection in (self.measurements, self.labs, *self._will_connections):
                 tasks.create_task(connection.run())
 
     @property

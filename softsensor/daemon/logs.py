@@ -27,23 +27,25 @@ class RateLimit(logging.Filter):
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._kinds: dict[object, tuple[float, int]] = {}  # when it is paid off, lines withheld
+        self._kinds: dict[object, tuple[float, int]] = {}  # end of its limit, lines withheld
 
     def filter(self, record: logging.LogRecord) -> bool:
         extra, now = vars(record), self._clock()
         if record.levelno < logging.WARNING and "kind" not in extra:
             return True
         kind = record.pathname, record.lineno, extra.get("kind")
-        paid_off, withheld = self._kinds.get(kind, (-math.inf, 0))
-        if paid_off - now > (extra.get("burst", _BURST) - 1) * _EVERY:
-            self._kinds[kind] = paid_off, withheld + 1
+        quiet_at, withheld = self._kinds.get(kind, (-math.inf, 0))
+        if quiet_at - now > (extra.get("burst", _BURST) - 1) * _EVERY:
+            self._kinds[kind] = quiet_at, withheld + 1
             return False
-        self._kinds[kind] = max(paid_off, now) + _EVERY, 0
+        self._kinds[kind] = max(quiet_at, now) + _EVERY, 0
         record.withheld = withheld
         return True
 
 
-class Lines(logging.Formatter):
+class LineFormatter(logging.Formatter):
+    """Starts each line with the time and level, or under systemd with the journal's priority."""
+
     def __init__(self, *, journal: bool) -> None:
         super().__init__()
         self._journal = journal
@@ -74,7 +76,7 @@ def _to_journal() -> bool:
 
 def configure() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(Lines(journal=_to_journal()))
+    handler.setFormatter(LineFormatter(journal=_to_journal()))
     handler.addFilter(RateLimit())
     logging.basicConfig(handlers=[handler])
     logging.getLogger("softsensor").setLevel(logging.INFO)

@@ -25,7 +25,7 @@ _AT_ONCE = 100  # samples or labs between two turns
 
 
 class Host(Protocol):
-    """Whoever has the engine. A reload replaces the config and the engine."""
+    """The owner of the engine. Read its parts each time, since a reload replaces them."""
 
     @property
     def config(self) -> Config: ...

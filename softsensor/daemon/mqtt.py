@@ -27,7 +27,7 @@ _MOST_HEARD = 100 << 20  # bytes that `listen` keeps
 
 @dataclass
 class Connection:
-    """`run` connects, subscribes, and starts again after every failure, until it is cancelled."""
+    """A connection to the broker. `run` opens a new Session after each failure, until cancelled."""
 
     settings: Mqtt
     name: str
@@ -71,7 +71,7 @@ class Connection:
             await asyncio.sleep(wait * random.uniform(0.5, 1))
 
     async def open(self) -> Session:
-        """Asks for less each time, since a broker may refuse by just hanging up."""
+        """Tries MQTT 5 and a retained will first, then without, as a refusal may be a hang-up."""
         protocol = self.settings.protocol
         versions = (True, False) if protocol == "auto" else (protocol != "3.1.1",)
         *preferred, last = product((True, False) if self.greeting else (False,), versions)

@@ -28,7 +28,7 @@ _PATIENCE = 50.0  # seconds for which an answer waits for a rebuild
 
 
 class Operations:
-    """A change is on disk before it is answered."""
+    """Answers the operator's requests. A change is on disk before it is answered."""
 
     def __init__(
         self, host: Host, store: Store, status: Callable[[list[SensorView]], control.Status]

@@ -14,6 +14,8 @@ _LONGEST_HOLD = 5.0  # seconds; labs may never pause, or their connection may be
 
 
 class LabsFirst:
+    """Holds measurements in the inbox until the labs that were sent before them have arrived."""
+
     def __init__(self, inbox: Inbox, labs: Connection, *, enabled: bool) -> None:
         self._inbox, self._labs = inbox, labs
         self._labs_seen = 0

@@ -1,4 +1,7 @@
-"""A turn costs much the same for one row as for fifty, so a busy daemon takes fewer turns."""
+"""Limits the processor time that a busy daemon spends on turns of its pipeline.
+
+A turn costs much the same for one row as for fifty, so fewer and larger turns are cheaper.
+"""
 
 import time
 from collections.abc import Iterator

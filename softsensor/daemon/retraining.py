@@ -12,7 +12,11 @@ _LONGEST = 900.0  # seconds after which a fit is taken to have hung
 
 
 class Retrainer:
-    """Building a job and taking in its result hold up the loop, so each first awaits a `lull`."""
+    """Queues retrains for the worker, and hands back their results.
+
+    Preparing a job and taking in its result block the event loop, so each first waits for `lull`,
+    the quiet moment after a prediction.
+    """
 
     def __init__(
         self, deliver: Callable[[Fitted], None], lull: Callable[[], Awaitable[None]], niceness: int

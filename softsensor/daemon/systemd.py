@@ -24,7 +24,7 @@ def notify(state: str) -> None:
 
 
 class Watchdog:
-    """Feeding it costs nothing until a quarter of systemd's patience has passed."""
+    """Tells systemd that the daemon is alive, at most four times in each watchdog period."""
 
     def __init__(self) -> None:
         self._every = float(os.environ.get("WATCHDOG_USEC") or math.inf) / 1e6 / 4

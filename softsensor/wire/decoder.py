@@ -14,10 +14,10 @@ from softsensor.wire.documents import parse
 from softsensor.wire.guessing import guess
 from softsensor.wire.labs import LabSource, lab_messages
 from softsensor.wire.measurements import MeasurementFeed
-from softsensor.wire.names import Names
+from softsensor.wire.names import TagMatcher
 from softsensor.wire.output import is_output
 from softsensor.wire.presets import LAB, LINE_PROTOCOL, PRESETS, looks_like
-from softsensor.wire.problems import Problems, Refusals
+from softsensor.wire.problems import ProblemLog, Refusals
 from softsensor.wire.readers import reader_for
 from softsensor.wire.rebirths import Rebirths
 from softsensor.wire.rows import MAX_NAME, MAX_PAYLOAD, Reader, WrongFormatError, too_large
@@ -30,7 +30,7 @@ _ROW_KEYS = "`time`, and `values` as an object of tags"
 
 
 class _Feeds(NamedTuple):
-    """Who reads a topic."""
+    """The feeds that read one topic."""
 
     measurements: MeasurementFeed | None
     labs: Sequence[LabSource]
@@ -38,7 +38,9 @@ class _Feeds(NamedTuple):
 
 
 class Decoder:
-    """Each method that takes a message raises RejectedError if nothing in it can be used.
+    """Finds the feed for each message, and turns the message into readings or labs.
+
+    Each method that takes a message raises RejectedError if nothing in it can be used.
 
     On a reload, pass the `previous` decoder: feeds that are unchanged then keep their Sparkplug
     births and their analysers' last results, and the counts go on.
@@ -50,9 +52,9 @@ class Decoder:
         previous: "Decoder | None" = None,
         warn: Callable[[str], object] = log.warning,
     ) -> None:
-        self.faults: Problems = previous.faults if previous else Problems(warn)
+        self.faults: ProblemLog = previous.faults if previous else ProblemLog(warn)
         self.problems = self.faults.counts
-        self.names = Names(config.tags, config.text_tags)
+        self.names = TagMatcher(config.tags, config.text_tags)
         self._prefix = config.mqtt.prefix
         self._rebirths: Rebirths = previous._rebirths if previous else Rebirths()
         self._topics: dict[str, _Feeds] = {}

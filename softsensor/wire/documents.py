@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from softsensor.config.feeds import Layout
+from softsensor.config.feeds import JsonLayout
 from softsensor.events import RejectedError
 from softsensor.wire.rows import MAX_DEPTH, Mark, Naming, Row, WrongFormatError, qualify, too_deep
 from softsensor.words import OPC_GOOD
@@ -49,7 +49,7 @@ def one_of(*good: object) -> Callable[[Any], bool]:
 
 @dataclass(frozen=True, slots=True)
 class Preset:
-    """A complete layout: see `config.feeds.Layout` for the keys."""
+    """A complete layout: see `config.feeds.JsonLayout` for the keys."""
 
     recognises: Callable[[Object], bool]  # whether an object is surely in this format
     records: tuple[str, ...] = ()
@@ -71,7 +71,7 @@ class Preset:
     naming: Naming = "levels"
     dated: bool = False  # a value without a time is a fault
 
-    def changed_by(self, layout: Layout) -> "Preset":
+    def changed_by(self, layout: JsonLayout) -> "Preset":
         given = {role.name: getattr(layout, role.name, None) for role in fields(self)}
         changes: Object = {
             role: (keys,) if isinstance(keys, str) else keys

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from softsensor.config.feeds import Layout
+from softsensor.config.feeds import JsonLayout
 from softsensor.events import RejectedError
 from softsensor.wire.documents import Object, Preset
 from softsensor.wire.presets import PRESETS
@@ -68,7 +68,7 @@ def guess(topic: str, documents: Sequence[Any], look: str | None) -> Guess:
         missed = {*own.layout.get("tag", ()), *own.layout.get("time", ())} - preset.known_keys()
         if not (lone and (missed or flags.unread)):
             return flags.added_to(Guess(look))
-    return _Flags(PRESETS["json"].changed_by(Layout(**own.layout)), documents).added_to(own)
+    return _Flags(PRESETS["json"].changed_by(JsonLayout(**own.layout)), documents).added_to(own)
 
 
 def flags_in(record: Object) -> list[str]:

@@ -1,4 +1,15 @@
-"""Lab messages, and labs that come as ordinary tags or from an analyser."""
+"""Lab messages, and labs that come as ordinary tags or from an analyser.
+
+A lab needs the time at which its sample was drawn. A lab message states it. For a tag it is the
+value's timestamp, or else its arrival, less the feed's `delay`. If it is unknown, the lab is
+refused.
+
+Gateways and analysers send the last result again and again, and it must be learnt only once. With
+`repeats`, only a changed value is a new lab. By default, an equal value that comes again within
+six minutes is the same lab.
+
+One faulty lab does not spoil the others in its message.
+"""
 
 import reprlib
 from collections.abc import Iterator, Set
@@ -13,9 +24,9 @@ from softsensor.config.feeds import LabFeed
 from softsensor.events import FUTURE, Lab, RejectedError, iso
 from softsensor.wire import numbers
 from softsensor.wire.documents import parse
-from softsensor.wire.names import Names, source_name
+from softsensor.wire.names import TagMatcher, source_name
 from softsensor.wire.presets import is_lab
-from softsensor.wire.problems import Problems, Refusals
+from softsensor.wire.problems import ProblemLog, Refusals
 from softsensor.wire.rows import MAX_NAME, Mark, Reader, Row, undated_retained
 from softsensor.wire.times import Calendar
 
@@ -30,7 +41,9 @@ _QUOTE = reprlib.Repr()
 _QUOTE.maxlevel, _QUOTE.maxdict, _QUOTE.maxstring = 1, 12, 60
 
 
-class _Message(msgspec.Struct):
+class _LabMessage(msgspec.Struct):
+    """One lab in our own JSON format, before its times and value are checked."""
+
     sensor: str | int | None = None
     sampled_at: Any = None
     value: Any = None
@@ -80,13 +93,13 @@ class Analyser:
 
 
 class LabSource:
-    """One entry of the config's `labs`."""
+    """Turns what arrives on one entry of the config's `labs` into labs."""
 
-    def __init__(self, feed: LabFeed, reader: Reader, config: Config, problems: Problems) -> None:
+    def __init__(self, feed: LabFeed, reader: Reader, config: Config, problems: ProblemLog) -> None:
         self.feed = feed
         self.reader = reader
         self.sensors = feed.tags or {name: name for name in config.sensors}  # by tag
-        self.names = Names(self.sensors)
+        self.names = TagMatcher(self.sensors)
         self.analysers: dict[str, Analyser] = {}
         self._repeats = feed.delay is not None if feed.repeats is None else feed.repeats
         self._calendar = Calendar(config.timezone, feed.layout.time_format if feed.layout else None)
@@ -189,7 +202,7 @@ class LabSource:
 
     def _from_message(self, item: Any, topic: str) -> Lab:
         try:
-            message = msgspec.convert(item, _Message, strict=False)
+            message = msgspec.convert(item, _LabMessage, strict=False)
         except ValueError as error:
             raise RejectedError("lab", str(error)) from None
         given = _text(message.sensor)

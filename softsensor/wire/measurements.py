@@ -8,8 +8,8 @@ from softsensor.config import Config
 from softsensor.config.feeds import Feed
 from softsensor.events import BAD, SILENT, Readings, RejectedError
 from softsensor.wire import numbers
-from softsensor.wire.names import Names
-from softsensor.wire.problems import Problems
+from softsensor.wire.names import TagMatcher
+from softsensor.wire.problems import ProblemLog
 from softsensor.wire.rows import Mark, Reader, Row, undated_retained
 from softsensor.wire.times import Calendar
 
@@ -17,8 +17,10 @@ _BY_TIME = attrgetter("time")
 
 
 class MeasurementFeed:
+    """Turns the rows of one entry of the config's `measurements` into readings."""
+
     def __init__(
-        self, feed: Feed, reader: Reader, config: Config, names: Names, problems: Problems
+        self, feed: Feed, reader: Reader, config: Config, names: TagMatcher, problems: ProblemLog
     ) -> None:
         self.feed = feed
         self.reader = reader

@@ -58,7 +58,9 @@ def endings(scope: str, key: str, naming: Naming, longest: int) -> Iterator[tupl
             yield spelling[-length:]
 
 
-class Names:
+class TagMatcher:
+    """Finds the configured tags in rows, and remembers the answer for each set of keys."""
+
     def __init__(self, tags: Iterable[str], text_tags: Collection[str] = ()) -> None:
         self._tags: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
         for tag in tags:

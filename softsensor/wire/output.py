@@ -15,7 +15,9 @@ _BAD = QUALITIES.index("bad")
 _encode = msgspec.json.Encoder().encode  # it writes NaN as null
 
 
-class _Prediction(msgspec.Struct, omit_defaults=True, gc=False):
+class _PredictionMessage(msgspec.Struct, omit_defaults=True, gc=False):
+    """The JSON on a sensor's `prediction` topic."""
+
     time: datetime
     value: float
     low: float
@@ -46,7 +48,7 @@ def encode_predictions(prefix: str, predictions: Predictions) -> Iterator[tuple[
         *_optional_columns(predictions),
         strict=True,
     ):
-        message = _Prediction(
+        message = _PredictionMessage(
             datetime.fromtimestamp(time, UTC),
             value,
             low,

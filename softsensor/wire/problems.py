@@ -12,7 +12,7 @@ _QUIET_FOR = 3600.0  # seconds before the same problem is told again
 _MOST_TOLD = 1000  # in that time
 
 
-class Problems:
+class ProblemLog:
     """Counts every problem, and tells of each one at a limited rate."""
 
     def __init__(self, warn: Callable[[str], object]) -> None:
@@ -31,7 +31,7 @@ class Problems:
             self._warn(f"{subject}: {detail}")
 
     def settle(self, refused: Refusals, any_kept: bool) -> None:
-        """A message with nothing to keep is rejected. Otherwise only its faulty parts are."""
+        """Raises if nothing in the message can be kept. Otherwise it notes each faulty part."""
         if refused and not any_kept:
             subject, error = refused[0]
             raise RejectedError(error.reason, f"{subject}: {error}")

@@ -5,7 +5,7 @@ import msgspec
 from softsensor.config.feeds import Feed, LabFeed
 from softsensor.wire.documents import Walker, parse
 from softsensor.wire.presets import LINE_PROTOCOL, PRESETS, is_foreign, looks_like
-from softsensor.wire.problems import Problems
+from softsensor.wire.problems import ProblemLog
 from softsensor.wire.rebirths import Rebirths
 from softsensor.wire.rows import Reader, Row, WrongFormatError
 
@@ -13,7 +13,7 @@ _NOT_ONE_VALUE = ("sparkplug", LINE_PROTOCOL)
 
 
 def reader_for(
-    feed: Feed, problems: Problems, rebirths: Rebirths, data_clock: bool = False
+    feed: Feed, problems: ProblemLog, rebirths: Rebirths, data_clock: bool = False
 ) -> Reader:
     if feed.format == "sparkplug":
         from softsensor.wire.sparkplug import SparkplugReader  # protobuf is slow to import
@@ -54,7 +54,9 @@ class NumberReader(Reader):
 
 
 class JsonReader(Reader):
-    def __init__(self, feed: Feed, problems: Problems) -> None:
+    """Reads JSON by a gateway's preset, with any changes from the feed's `layout`."""
+
+    def __init__(self, feed: Feed, problems: ProblemLog) -> None:
         preset = PRESETS[feed.format]
         self._preset = preset.changed_by(feed.layout) if feed.layout else preset
         self._walker = Walker(self._preset)
@@ -75,7 +77,9 @@ class JsonReader(Reader):
         return rows
 
 
-class _Tidy(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+class _NativeMessage(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """The usual message in our own format: a time, and a number for each tag."""
+
     time: str | int | float
     values: dict[str, float]
 
@@ -83,7 +87,7 @@ class _Tidy(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 class NativeReader(JsonReader):
     """Our own format. The usual message, a time and numbers, needs no walk and no checks."""
 
-    _decode = msgspec.json.Decoder(_Tidy).decode
+    _decode = msgspec.json.Decoder(_NativeMessage).decode
 
     def read(self, topic: str, payload: bytes, now: float, retained: bool) -> list[Row]:
         try:

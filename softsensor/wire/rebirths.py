@@ -5,7 +5,7 @@ _MOST_NODES = 1000  # that are asked within one interval
 
 
 class Rebirths:
-    """Shared by all feeds, so that a node is not asked once by each."""
+    """The requests that wait to be published. All feeds share it, so a node is asked only once."""
 
     def __init__(self) -> None:
         self._asked: dict[str, float] = {}  # oldest first

@@ -21,7 +21,7 @@ Naming = Literal["whole", "levels", "topic"]
 
 
 class Mark(Enum):
-    """Stands in the place of a value. Each is named by its reason, and explains itself."""
+    """Stands in for a value that cannot be used. Its name is the reason, its text the message."""
 
     quality = "its source marks it as bad"
     offline = "its Sparkplug node or device is offline, or no longer has it"

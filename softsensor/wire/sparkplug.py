@@ -1,13 +1,22 @@
-"""Sparkplug B sessions: births, data, deaths and lost messages, for each edge node."""
+"""Sparkplug B sessions: births, data, deaths and lost messages, for each edge node.
+
+A birth declares a node's or device's metrics and their aliases. Data then brings only changes, so
+silence means that a value still holds. A death marks every metric as offline.
+
+Each message has a sequence number. After a gap a change may have been missed, so until the next
+birth the node's values can go stale like those of any other feed.
+
+Losing our own connection counts as the death of every node.
+"""
 
 import re
 from typing import Any
 
 from softsensor.events import RejectedError
-from softsensor.wire.problems import Problems
+from softsensor.wire.problems import ProblemLog
 from softsensor.wire.rebirths import Rebirths
 from softsensor.wire.rows import Reader, Row, WrongFormatError, undated_retained
-from softsensor.wire.sparkplug_node import Device, Node, Rows, Use
+from softsensor.wire.sparkplug_node import Device, FeedUse, NodeState, RowCollector
 from softsensor.wire.sparkplug_payload import birth_number, parse, rebirth_request
 
 MAX_DECLARED = 128 << 20  # bytes of memory for all births: about 400,000 metrics
@@ -18,13 +27,15 @@ _STATE = ("spBv1.0/STATE/", "STATE/")
 
 
 class SparkplugReader(Reader):
-    def __init__(self, problems: Problems, rebirths: Rebirths | None, use: Use) -> None:
+    """Reads one Sparkplug feed, and keeps the state of each edge node on it."""
+
+    def __init__(self, problems: ProblemLog, rebirths: Rebirths | None, use: FeedUse) -> None:
         self._problems = problems
         self._rebirths = rebirths
         self._for_labs = use in ("analyser", "samples")
         self._data_clock = use == "history"
         self._use = use
-        self._nodes: dict[tuple[str, str], Node] = {}
+        self._nodes: dict[tuple[str, str], NodeState] = {}
         self._declared = 0
         self._remedy = (
             "a rebirth is requested" if rebirths else "set `rebirth: true` to ask for one"
@@ -55,20 +66,20 @@ class SparkplugReader(Reader):
         if lost:
             detail = f"a message was lost, so its tags may go stale until a birth; {self._remedy}"
             self._problems.note("seq_gap", f"{group}/{node_name}", detail)
-        was_vouched = node.vouched
-        node.vouched = (was_vouched or renewed) and not (lost or retained)
+        was_in_sequence = node.in_sequence
+        node.in_sequence = (was_in_sequence or renewed) and not (lost or retained)
         if renewed:
             node.birth_stamp = next((m.timestamp for m in message.metrics if m.name == b"bdSeq"), 0)
-        rows = Rows(node.stamp(now), node.vouched, node.birth_stamp)
+        rows = RowCollector(node.stamp(now), node.in_sequence, node.birth_stamp)
         if renewed:
             _renew(node, birth_number(message), rows)
-        elif was_vouched and not node.vouched:
+        elif was_in_sequence and not node.in_sequence:
             rows.doubt(node.leaves())
 
         size = device.size
         sent = measured or message.timestamp or None
         if kind == "DEATH":
-            _bury(device, rows)
+            _mark_offline(device, rows)
         elif kind == "BIRTH":
             rows.birth(device, message, sent, self._for_labs)
         else:
@@ -92,7 +103,7 @@ class SparkplugReader(Reader):
 
     def disconnected(self, now: float) -> list[Row]:
         """Births may be missed from here on, and an old alias may then mean another metric."""
-        return [row for node in self._nodes.values() for row in _bury_node(node, now)]
+        return [row for node in self._nodes.values() for row in _mark_node_offline(node, now)]
 
     def _will(self, key: tuple[str, str], message: Any, now: float) -> list[Row]:
         node, number = self._nodes.get(key), birth_number(message)
@@ -100,11 +111,11 @@ class SparkplugReader(Reader):
             return []
         if None not in (number, node.birth_number) and number != node.birth_number:
             return []  # the will of an earlier connection can arrive late
-        return _bury_node(node, now)
+        return _mark_node_offline(node, now)
 
-    def _device(self, key: tuple[str, str], name: str) -> tuple[Node, Device]:
+    def _device(self, key: tuple[str, str], name: str) -> tuple[NodeState, Device]:
         if (node := self._nodes.get(key)) is None:
-            node = self._nodes[key] = Node()
+            node = self._nodes[key] = NodeState()
         if (device := node.devices.get(name)) is None:
             device = node.devices[name] = Device("/".join((*key, name)).rstrip("/"))
             self._declared += _DEVICE_BYTES
@@ -116,10 +127,10 @@ class SparkplugReader(Reader):
         self._declared -= sum(device.size + _DEVICE_BYTES for device in node.devices.values())
         detail = "too many Sparkplug metrics to remember; subscribe to fewer groups or nodes"
         self._problems.note("too_large", "/".join(key), detail)
-        return _bury_node(node, now)
+        return _mark_node_offline(node, now)
 
 
-def _renew(node: Node, number: int | None, rows: Rows) -> None:
+def _renew(node: NodeState, number: int | None, rows: RowCollector) -> None:
     """After a node's birth, each of its devices must be born again."""
     node.birth_number = number
     for name, device in node.devices.items():
@@ -128,15 +139,15 @@ def _renew(node: Node, number: int | None, rows: Rows) -> None:
             rows.doubt(device.leaves())
 
 
-def _bury(device: Device, rows: Rows) -> None:
+def _mark_offline(device: Device, rows: RowCollector) -> None:
     rows.death(device.leaves())
     device.aliases, device.born = {}, False
 
 
-def _bury_node(node: Node, now: float) -> list[Row]:
-    rows = Rows(node.stamp(now), on_change=True)
+def _mark_node_offline(node: NodeState, now: float) -> list[Row]:
+    rows = RowCollector(node.stamp(now), on_change=True)
     for device in node.devices.values():
-        _bury(device, rows)
+        _mark_offline(device, rows)
     node.seq = node.birth_number = None
-    node.vouched = True
+    node.in_sequence = True
     return rows.all()

@@ -19,11 +19,13 @@ _METRIC_BYTES = 300  # roughly, beside its name
 
 # What a feed's metrics are: measurements on the wall clock or on the data's own, an analyser's
 # results, or labs that are stamped with their sample times.
-Use = Literal["live", "history", "analyser", "samples"]
+FeedUse = Literal["live", "history", "analyser", "samples"]
 
 
 @dataclass(slots=True)
 class Metric:
+    """One Sparkplug metric, with its last value and the timestamps that order its updates."""
+
     name: str
     scope: str
     datatype: int = 0
@@ -58,13 +60,15 @@ class Device:
 
 
 @dataclass(slots=True)
-class Node:
+class NodeState:
+    """What is known of one edge node: its devices, its sequence number and its clock."""
+
     devices: dict[str, Device] = field(default_factory=dict)
     birth_number: int | None = None
     birth_stamp: int | None = None  # of that number's metric; no sample was drawn then
     seq: int | None = None
-    vouched: bool = True  # no message since its birth is known to be lost
-    lead: float = 0.0  # of its clock over ours, in seconds
+    in_sequence: bool = True  # no message since its birth is known to be lost
+    clock_offset: float = 0.0  # of its clock over ours, in seconds
 
     def leaves(self) -> Iterator[Metric]:
         for device in self.devices.values():
@@ -72,7 +76,7 @@ class Node:
 
     def set_clock(self, timestamp: int, now: float) -> None:
         if (sent := epoch(timestamp)) and sent - now < _SKEW / 1000:
-            self.lead = sent - now
+            self.clock_offset = sent - now
 
     def skipped(self, seq: int | None) -> bool:
         """Follows the counter that the node shares with its devices. A repeat loses nothing."""
@@ -80,10 +84,10 @@ class Node:
         return last is not None and seq is not None and (seq - last) % 256 > 1
 
     def stamp(self, now: float) -> int:
-        return round((now + self.lead) * 1000)
+        return round((now + self.clock_offset) * 1000)
 
 
-class Rows:
+class RowCollector:
     """Collects the rows of one message. `stamp` is its time by the node's clock."""
 
     def __init__(self, stamp: int, on_change: bool, birth_stamp: int | None = None) -> None:
@@ -116,11 +120,13 @@ class Rows:
             else:  # however long ago it last changed, it holds now
                 metric.newest = metric.floor = self._after(metric)
                 self._add(
-                    metric, Mark.time if sent and self._is_wild(sent) else value, metric.floor
+                    metric,
+                    Mark.time if sent and self._is_implausible(sent) else value,
+                    metric.floor,
                 )
         self.death(before.values())
 
-    def data(self, device: Device, message: Any, sent: int | None, use: Use) -> None:
+    def data(self, device: Device, message: Any, sent: int | None, use: FeedUse) -> None:
         for_labs = use in ("analyser", "samples")
         for metric, value, stamp, historical in self._values(device, message, sent, birth=False):
             if historical:
@@ -139,7 +145,7 @@ class Rows:
                 if metric.stuck:
                     metric.floor = metric.newest
 
-    def _is_stuck(self, metric: Metric, value: Any, message: Any, use: Use) -> bool:
+    def _is_stuck(self, metric: Metric, value: Any, message: Any, use: FeedUse) -> bool:
         """Whether a stamp that came again is not the time of this value."""
         if not metric.claimed or metric.claimed >= message.timestamp:
             return False
@@ -151,7 +157,7 @@ class Rows:
 
     def _live(self, metric: Metric, value: Any, stamp: int) -> None:
         """Whatever is wrong with the stamp, the value before this one must not stand."""
-        if self._is_wild(stamp):
+        if self._is_implausible(stamp):
             value, stamp = Mark.time, self._after(metric)
         elif stamp < metric.floor - _SKEW:  # buffered but not marked so, or a slow clock
             self._add(metric, value, stamp, historical=True)
@@ -162,7 +168,7 @@ class Rows:
         metric.newest = stamp if stamp >= metric.floor else max(metric.newest + 1, metric.floor)
         self._add(metric, value, metric.newest)
 
-    def _is_wild(self, stamp: int) -> bool:
+    def _is_implausible(self, stamp: int) -> bool:
         ahead = stamp - self._stamp
         return ahead >= _SKEW or (ahead < -_SKEW and not epoch(stamp))
 
@@ -174,7 +180,7 @@ class Rows:
                 metric.newest = 0
 
     def doubt(self, metrics: Iterable[Metric]) -> None:
-        """Takes back the promise that these metrics' silence means unchanged."""
+        """Marks that these metrics may have changed unseen, so that they can go stale."""
         for metric in metrics:
             if metric.newest:
                 self._add(metric, Mark.unsure, max(self._stamp, metric.newest))

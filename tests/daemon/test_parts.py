@@ -12,7 +12,7 @@ from softsensor.config import parse
 from softsensor.daemon.identity import Identity
 from softsensor.daemon.inbox import CAPACITY, LONGEST_WAIT, Inbox
 from softsensor.daemon.link import Link
-from softsensor.daemon.logs import Lines, RateLimit
+from softsensor.daemon.logs import LineFormatter, RateLimit
 from softsensor.daemon.pipeline import Pipeline
 from softsensor.daemon.stream import Message
 from softsensor.engine import Engine
@@ -33,12 +33,12 @@ def test_warnings_are_limited_by_kind_and_the_withheld_are_counted():
     assert limit.filter(warning("bad", kind="another"))
     now = 30
     assert limit.filter(record := warning("bad"))
-    assert Lines(journal=True).format(record) == "<4>bad (and 95 more like it)"
+    assert LineFormatter(journal=True).format(record) == "<4>bad (and 95 more like it)"
     assert not limit.filter(warning("bad"))
 
 
 def test_a_payload_cannot_forge_a_log_line():
-    assert Lines(journal=True).format(warning("a\n<0>b\x1b[2J°")) == r"<4>a\n<0>b\x1b[2J°"
+    assert LineFormatter(journal=True).format(warning("a\n<0>b\x1b[2J°")) == r"<4>a\n<0>b\x1b[2J°"
 
 
 def test_a_full_inbox_drops_the_oldest_measurements_and_marks_the_gap():

@@ -7,7 +7,9 @@ from typing import Protocol
 from softsensor.wire.names import levels, written_endings
 
 
-class Message(Protocol):
+class CapturedMessage(Protocol):
+    """What the survey needs of an MQTT message."""
+
     @property
     def topic(self) -> str: ...
     @property

@@ -13,8 +13,8 @@ from softsensor.config import Config
 from softsensor.config.values import spoken
 from softsensor.events import RejectedError
 from softsensor.wire.decoder import Decoder
-from softsensor.wire.names import Names, levels
-from softsensor.wire.survey.capture import Message, short_names, silently, spellings
+from softsensor.wire.names import TagMatcher, levels
+from softsensor.wire.survey.capture import CapturedMessage, short_names, silently, spellings
 from softsensor.wire.topics import matches
 
 _MOST_REFUSALS = 20
@@ -34,6 +34,8 @@ class Arrival:
 
 @dataclass
 class Refusal:
+    """Messages that were refused for one reason."""
+
     topic: str  # the first of them
     reason: str
     detail: str
@@ -42,12 +44,14 @@ class Refusal:
 
 @dataclass
 class Checkup:
+    """How each configured tag and each sensor's labs arrived, and what was refused."""
+
     tags: list[Arrival]
     labs: list[Arrival]
     refusals: list[Refusal]
 
 
-def examine(config: Config, messages: Sequence[Message]) -> Checkup:
+def examine(config: Config, messages: Sequence[CapturedMessage]) -> Checkup:
     # A capture can have analysers' results without a change, and they still show the feed works.
     every_value = tuple(msgspec.structs.replace(feed, repeats=False) for feed in config.lab_feeds)
     decoder = Decoder(msgspec.structs.replace(config, labs=every_value), warn=silently)
@@ -113,7 +117,7 @@ def _clock_problem(ahead: float) -> str:
 class _Suggestions:
     """The arriving names that match no tag, and that a tag may be a misspelling of."""
 
-    def __init__(self, names: Names, sensors: Iterable[str] = ()) -> None:
+    def __init__(self, names: TagMatcher, sensors: Iterable[str] = ()) -> None:
         self._sensors = {name.casefold(): name for name in sensors}
         # By number of levels: each ending, and how to write it so that it is not ambiguous.
         self._endings: defaultdict[int, dict[str, str]] = defaultdict(dict)

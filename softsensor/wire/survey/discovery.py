@@ -20,11 +20,11 @@ from softsensor.wire.labs import lab_messages
 from softsensor.wire.names import source_name
 from softsensor.wire.output import is_output
 from softsensor.wire.presets import LAB, PRESETS, looks_like
-from softsensor.wire.problems import Problems
+from softsensor.wire.problems import ProblemLog
 from softsensor.wire.readers import reader_for
 from softsensor.wire.rebirths import Rebirths
 from softsensor.wire.rows import MAX_PAYLOAD, Mark, Reader, Row, WrongFormatError
-from softsensor.wire.survey.capture import Message, short_names, silently
+from softsensor.wire.survey.capture import CapturedMessage, short_names, silently
 from softsensor.wire.times import Calendar
 
 _NOT_TAGS = ("bdSeq", "Node Control/", "Device Control/")  # Sparkplug's own metrics
@@ -35,6 +35,8 @@ _MOST_STUDIED = 50  # of one topic's messages, spread over the capture
 
 @dataclass
 class Topic:
+    """What was heard on one topic."""
+
     topic: str
     format: str | None  # also "lab" and "line protocol". None is not recognised
     messages: int
@@ -44,6 +46,8 @@ class Topic:
 
 @dataclass
 class Discovery:
+    """All that was heard on the broker, and the config entries that would read it."""
+
     topics: list[Topic]
     measurements: list[dict[str, Any]]  # entries for the config
     labs: list[dict[str, str]]
@@ -53,9 +57,9 @@ class Discovery:
 
 
 def discover(
-    messages: Iterable[Message], prefix: str = "softsensor", timezone: str | None = None
+    messages: Iterable[CapturedMessage], prefix: str = "softsensor", timezone: str | None = None
 ) -> Discovery:
-    heard: defaultdict[str, list[Message]] = defaultdict(list)
+    heard: defaultdict[str, list[CapturedMessage]] = defaultdict(list)
     for message in messages:
         if not is_output(prefix, message.topic) and 0 < len(message.payload) <= MAX_PAYLOAD:
             heard[message.topic].append(message)
@@ -93,7 +97,7 @@ class _Survey:
         self._calendar = Calendar(timezone)
         self._readers: dict[str, Reader] = {}
 
-    def study(self, name: str, messages: list[Message]) -> Topic:
+    def study(self, name: str, messages: list[CapturedMessage]) -> Topic:
         """The topic, with the full names of its numeric tags."""
         looks = Counter(looks_like(name, message.payload) for message in messages)
         look = next((look for look, _ in looks.most_common() if look), None)
@@ -127,7 +131,7 @@ class _Survey:
                 self.questions.setdefault(question, name)
         return topic
 
-    def _labs(self, name: str, messages: list[Message]) -> None:
+    def _labs(self, name: str, messages: list[CapturedMessage]) -> None:
         for message in messages:
             with suppress(RejectedError, WrongFormatError):
                 items = [item for item in lab_messages(message.payload) or () if type(item) is dict]
@@ -140,7 +144,7 @@ class _Survey:
         """Topics of one feed share a reader, since Sparkplug data needs its birth."""
         if (key := repr(settings)) not in self._readers:
             feed = msgspec.convert({"topic": "#", **settings}, Feed)
-            self._readers[key] = reader_for(feed, Problems(silently), Rebirths())
+            self._readers[key] = reader_for(feed, ProblemLog(silently), Rebirths())
         return self._readers[key]
 
     def _time_problem(self, rows: list[Row]) -> list[str]:
@@ -152,7 +156,7 @@ class _Survey:
         return []
 
 
-def _documents(messages: list[Message]) -> list[Any]:
+def _documents(messages: list[CapturedMessage]) -> list[Any]:
     """A sample, and one message for each set of keys: a flag may come only with a failure."""
     documents: dict[object, Any] = {}
     step = len(messages) // _MOST_STUDIED + 1
@@ -164,7 +168,7 @@ def _documents(messages: list[Message]) -> list[Any]:
     return list(documents.values())
 
 
-def _rows(reader: Reader, messages: list[Message], skip_retained: bool) -> Iterator[Row]:
+def _rows(reader: Reader, messages: list[CapturedMessage], skip_retained: bool) -> Iterator[Row]:
     """Unknown JSON that is retained and has no time is taken for settings."""
     for message in messages:
         with suppress(RejectedError, WrongFormatError):

@@ -16,7 +16,7 @@ _FASTEST = 100.0  # milliseconds between a subscription's messages
 
 
 class ReadOnlyServer(InternalServer):
-    """Has no administrator, who alone could write, and has limits for a few control systems."""
+    """A server that no client can write to, with limits that suit a few control systems."""
 
     def __init__(self) -> None:
         super().__init__()

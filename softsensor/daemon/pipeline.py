@@ -1,7 +1,7 @@
 """The daemon's one hot path: inbox to engine to broker, in turns.
 
 A turn never awaits, so everything else sees the engine and the store at rest. Within it,
-predictions go out first; labs are acknowledged and events told only once they are committed.
+predictions go out first; labs are acknowledged and events sent only once they are committed.
 """
 
 import asyncio
@@ -35,7 +35,7 @@ T = TypeVar("T")
 _TICK = 0.2  # the longest wait between turns
 _LONGEST_INTAKE = 0.02  # of one turn, so that the sockets and HTTP get theirs
 _MOST_ROWS = 2000  # inside an engine that waits for a retrain; further ones wait in the inbox
-_MOST_UNTOLD = 1000  # events kept for the broker while it is away; the store has them all
+_MOST_UNSENT_EVENTS = 1000  # events kept for the broker while it is away; the store has them all
 _SAVE_EVERY = 8  # seconds in which every sensor is saved, a share of them each second
 _REST = 0.02  # seconds for which a busy daemon leaves the socket to fill
 
@@ -47,7 +47,7 @@ class Pipeline:
         self, config: Config, store: Store, inbox: Inbox, link: Link, stats: ProcessStats
     ) -> None:
         self._store, self._inbox, self._stats = store, inbox, stats
-        self._untold: deque[Event] = deque(maxlen=_MOST_UNTOLD)
+        self._unsent_events: deque[Event] = deque(maxlen=_MOST_UNSENT_EVENTS)
         self._published = asyncio.Event()
         self._failure: Exception | None = None
         self.outputs: list[Output] = []
@@ -69,7 +69,9 @@ class Pipeline:
         self._courier = Courier(config, self.engine, self._store, self._stats, decoder)
         self._labs_first = LabsFirst(self._inbox, link.labs, enabled=config.clock == "data")
         # With `clock: data` predictions wait for the worker, so it must not starve.
-        self._retrainer = Retrainer(self._fitted, self._lull, 10 if config.clock == "wall" else 1)
+        self._retrainer = Retrainer(
+            self._fitted, self._after_prediction, 10 if config.clock == "wall" else 1
+        )
         self._store.commit()
         tidy_up()
 
@@ -83,12 +85,12 @@ class Pipeline:
                 tasks.create_task(FolderWatch(folder, self, self._store, faults).run())
 
     def turn(self) -> None:
-        with self._whole():
+        with self._all_or_nothing():
             self._turn()
 
     def change(self, action: Callable[[Engine, float], T]) -> T:
         """What the action does to the engine has taken effect, and is durable, on return."""
-        with self._whole():
+        with self._all_or_nothing():
             result = action(self.engine, time.time())
             self._turn()
             self._store.commit()
@@ -99,12 +101,12 @@ class Pipeline:
             await asyncio.sleep(_REST)
 
     def save(self, share: float = 1.0) -> None:
-        with self._whole():
+        with self._all_or_nothing():
             self.engine.save(share, time.time())
             self._store.commit()
 
     @contextmanager
-    def _whole(self) -> Iterator[None]:
+    def _all_or_nothing(self) -> Iterator[None]:
         """After a change that failed halfway, nothing more is committed or acknowledged."""
         if self._failure:
             raise self._failure
@@ -131,7 +133,7 @@ class Pipeline:
             labs.acknowledge()
         if inbox.labs or step.unfinished:
             inbox.stirred.set()
-        self._tell(step.events)
+        self._send_events(step.events)
         for retrain in step.retrains:
             self._retrainer.submit(retrain)
         self._stats.backlog = inbox.waiting + self.engine.backlog
@@ -164,10 +166,10 @@ class Pipeline:
         while True:
             due = max(due + 1, time.monotonic())
             await asyncio.sleep(due - time.monotonic())
-            await self._lull()
+            await self._after_prediction()
             self.save(1 / _SAVE_EVERY)
 
-    async def _lull(self) -> None:
+    async def _after_prediction(self) -> None:
         """Waits for the moment after a prediction, when a steady feed leaves most time."""
         if self.config.clock == "wall":
             self._published.clear()
@@ -197,7 +199,7 @@ class Pipeline:
         if since is not None:
             self._stats.latency.observe(max(time.time() - since, 0))
 
-    def _tell(self, events: list[Event]) -> None:
+    def _send_events(self, events: list[Event]) -> None:
         for event in events:
             level = (
                 logging.WARNING if event.kind in ("retrain_failed", "unapproved") else logging.INFO
@@ -205,16 +207,16 @@ class Pipeline:
             limit = {"kind": (event.kind, event.sensor), "burst": 30}
             log.log(level, "%s: %s", event.sensor, event.message, extra=limit)
         if self.link.measurements.session is None:
-            self._untold += events
+            self._unsent_events += events
             return
         messages = [
-            encode_event(self.config.mqtt.prefix, each) for each in (*self._untold, *events)
+            encode_event(self.config.mqtt.prefix, each) for each in (*self._unsent_events, *events)
         ]
-        self._untold.clear()
+        self._unsent_events.clear()
         if messages := messages + self._courier.decoder.requests():
             self.link.publish(messages)
 
     def _fitted(self, fitted: Fitted) -> None:
-        with self._whole():
+        with self._all_or_nothing():
             self.engine.accept(fitted, time.time())
         self._inbox.stirred.set()

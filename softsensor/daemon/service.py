@@ -35,6 +35,8 @@ def run(source: Path | Config) -> None:
 
 
 class Service:
+    """Starts the daemon's parts, and acts on signals, reloads and failures, one at a time."""
+
     def __init__(self, path: Path | None, config: Config, store: Store) -> None:
         self.store, self.stats = store, ProcessStats()
         self._path = path
@@ -61,7 +63,7 @@ class Service:
             asyncio.get_running_loop().add_signal_handler(number, self._news.put_nowait, number)
         async with contextlib.AsyncExitStack() as stack:
             await stack.enter_async_context(http.serving(self, self.config.http))
-            stack.push_async_callback(self._sign_off)
+            stack.push_async_callback(self._shut_down)
             await self._start_outputs()
             self._start_work()
             await self._serve_operator(stack)
@@ -77,7 +79,7 @@ class Service:
             systemd.notify("STOPPING=1")
             if isinstance(news, Exception):
                 raise news
-            await self._wind_up()
+            await self._finish_and_save()
         log.info("stopped, with the state saved")
 
     async def _serve_operator(self, stack: contextlib.AsyncExitStack) -> None:
@@ -119,7 +121,7 @@ class Service:
         if not Link.outlasts(old, config):
             await self._end(self._link)
             self._link = Link(config, self._inbox, self.stats)
-        await self._wind_up()
+        await self._finish_and_save()
         self._pipeline.reconfigure(config, self._link)
         if not outputs.outlast(old, config):
             await self._stop_outputs()
@@ -147,7 +149,7 @@ class Service:
         Credentials.read(config.mqtt)
         return config
 
-    async def _wind_up(self) -> None:
+    async def _finish_and_save(self) -> None:
         await self._end(self._pipeline)
         self._pipeline.turn()
         self._pipeline.save()
@@ -168,7 +170,7 @@ class Service:
         self._start(self._link)
         self._start(self._pipeline)
 
-    async def _sign_off(self) -> None:
+    async def _shut_down(self) -> None:
         await self._end(self._pipeline)
         await Topics(self.config, self._link, self.stats).stop()
         await self._stop_outputs()

@@ -19,8 +19,8 @@ from softsensor.learning.types import Array
 GRACE = 0.5  # seconds that an open stamp waits for its other tags
 LONGEST_PAUSE = 90.0  # seconds of silence after which the timer publishes, however slow the tags
 LIVE_FOR = 300.0  # seconds behind the wall clock from which a reading is no longer live
-PROMPT = 3.0  # seconds between predictions that say there are no live readings
-FADING = 0.05  # of a lull that is forgotten in each second
+NO_READINGS_EVERY = 3.0  # seconds between predictions that say there are no live readings
+LULL_DECAY = 0.05  # of a lull that is forgotten in each second
 
 
 class DataClock:
@@ -64,7 +64,7 @@ class WallClock(DataClock):
     def __init__(self, recorder: Recorder, publish_every: float, tags: int) -> None:
         super().__init__(recorder, publish_every, tags)
         self._arrived_at: float | None = None  # when the newest stamp came
-        self._spoke_at = -math.inf  # when the last prediction went out
+        self._published_at = -math.inf  # when the last prediction went out
         # The longest recent wait for a message, and the longest that has happened twice. A gateway
         # that sends its samples in bundles has lulls far longer than its period.
         self._longest_lull = self._lull = 0.0
@@ -78,14 +78,14 @@ class WallClock(DataClock):
             time = self._restamp(time, route, wall, self._recorder.newest + wall - self._arrived_at)
         if time >= self._recorder.newest:
             if (wait := wall - (self._arrived_at or wall)) > 0:
-                faded = FADING * min(wait, self._longest_lull)
-                self._lull = max(self._lull - FADING * wait, min(wait, self._longest_lull))
+                faded = LULL_DECAY * min(wait, self._longest_lull)
+                self._lull = max(self._lull - LULL_DECAY * wait, min(wait, self._longest_lull))
                 self._longest_lull = max(self._longest_lull - faded, min(wait, LONGEST_PAUSE))
             self._arrived_at = wall
         return time
 
     def _restamp(self, time: float, route: Route, wall: float, expected: float) -> float:
-        """One tag's fast clock must not make all the others late."""
+        """Replace a stamp that leaps ahead, or one tag's fast clock would make the others late."""
         if time - expected <= 5 or time < wall - 60 or time - expected <= 3 * self._recorder.period:
             self._leaping.clear()
             return time
@@ -112,14 +112,16 @@ class WallClock(DataClock):
     def live_part(self, predictions: Predictions, wall: float) -> Predictions | None:
         if predictions.time[-1] < (live_from := self._live_from(wall)):
             return None
-        self._spoke_at = wall
+        self._published_at = wall
         return predictions.since(live_from)
 
     def silence(self, wall: float) -> tuple[float, str] | None:
-        if not -math.inf < self._spoke_at <= wall:  # at the start, or the clock has stepped back
-            self._spoke_at = wall
+        if (
+            not -math.inf < self._published_at <= wall
+        ):  # at the start, or the clock has stepped back
+            self._published_at = wall
             self._arrived_at = self._arrived_at and min(self._arrived_at, wall)
-        if (quiet := wall - self._spoke_at) < 1:  # no pause is shorter
+        if (quiet := wall - self._published_at) < 1:  # no pause is shorter
             return None
         end, live_from = self._recorder.end, self._live_from(wall)
         # Now by the gateway's clock, less the grace.
@@ -129,7 +131,7 @@ class WallClock(DataClock):
             else end + max(wall - self._arrived_at - GRACE, 1e-3)
         )
         if max(time, self._recorder.newest) < live_from:
-            due = quiet >= min(self._pause(), PROMPT)
+            due = quiet >= min(self._pause(), NO_READINGS_EVERY)
         else:
             due = quiet >= self._pause() and self.closes_stamp(wall)
         if not due or time >= live_from:

@@ -40,11 +40,11 @@ from softsensor.verdicts import Cause
 ANCIENT = 10 * 365 * 86400.0  # a stamp before 1980 comes from an unset clock or a wrong unit
 LEAP = 86400.0  # seconds, and a hundred periods, by which a stamp may move the data clock alone
 MOST_IN_A_STAMP = 100_000  # messages
-ROUND = 0.1  # seconds between looks at every sensor's timers
+TIMER_PERIOD = 0.1  # seconds between looks at every sensor's timers
 BUDGET = 60  # milliseconds, roughly, that a live step may spend on labs
 
 # NaN and infinity carry meaning in the engine's arrays.
-_quietly = partial(np.errstate, invalid="ignore", divide="ignore", over="ignore")
+_without_float_warnings = partial(np.errstate, invalid="ignore", divide="ignore", over="ignore")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Handover:
 class Engine:
     """All the sensors of one config. The driver commits the store, and runs the retrains."""
 
-    @_quietly()
+    @_without_float_warnings()
     def __init__(
         self,
         config: Config,
@@ -81,12 +81,12 @@ class Engine:
         self._routes = lru_cache(maxsize=4096 + 2 * len(self._readers))(self._route)
         # Dicts serve as sets that keep their order.
         self._fed: dict[SoftSensor, None] = {}
-        self._urgent = dict.fromkeys(self._sensors.values())
+        self._woken = dict.fromkeys(self._sensors.values())
         self._next_step = Step()
         self._leap: list[Readings] = []
-        self._newest = self._swept = self._round_at = -math.inf
+        self._newest = self._polled_until = self._timers_polled_at = -math.inf
         self._to_save, self._saves_owed = cycle(self._sensors.values()), 0.0
-        self._note_reporting(set(handover.on_change), on_change=True)
+        self._note_report_by_exception(set(handover.on_change), on_change=True)
 
     def hand_over(self, config: Config) -> Handover:
         """For an engine on this config and the same clock. The worker's jobs end with this one."""
@@ -105,8 +105,8 @@ class Engine:
                 routes.setdefault(sensor, []).append((position, column))
         return list(routes.items()) if tags else [(each, []) for each in self._sensors.values()]
 
-    def _note_reporting(self, tags: set[str], *, on_change: bool) -> None:
-        """A tag's newest message says whether its silence means unchanged."""
+    def _note_report_by_exception(self, tags: set[str], *, on_change: bool) -> None:
+        """Note which tags are sent only when they change, as their newest message says."""
         if switched := tags - self.on_change if on_change else tags & self.on_change:
             self.on_change ^= switched
             for sensor, route in self._route(tuple(switched)):
@@ -123,11 +123,11 @@ class Engine:
                 self._wake(name, now).add_block(item.time, values)
         elif isinstance(item, Fitted):
             self._wake(item.retrain.sensor, now)
-            with _quietly():
+            with _without_float_warnings():
                 item.retrain.finish(item)
         elif item.sensor in self._sensors:
             self.enter(item, now=now, source=Source.FEED)
-        # It may be another instance's lab, so it is kept without a word.
+        # It may be another instance's lab, so it is stored without a warning.
         elif record := store_lab(self._store, item, now, now, Source.FEED):
             cause = Cause.UNKNOWN_SENSOR
             self._store.set_verdict(
@@ -146,7 +146,10 @@ class Engine:
             self._distribute(readings, now)
 
     def _accept_after_leap(self, readings: Readings) -> None:
-        """By the data clock one stray stamp would make all others late, so it needs a second."""
+        """Hold a stamp far in the future until a later one confirms it.
+
+        By the data clock, one stray stamp would otherwise make all the others late.
+        """
         horizons = [horizon for each in self._sensors.values() if (horizon := each.horizon)]
         far = max([self._newest, *(end for end, _ in horizons)])
         far += max([LEAP, *(100 * period for _, period in horizons)])
@@ -164,7 +167,7 @@ class Engine:
         if not readings.historical:
             self._newest = max(self._newest, readings.time)
             if readings.on_change or self.on_change:
-                self._note_reporting(set(readings.tags), on_change=readings.on_change)
+                self._note_report_by_exception(set(readings.tags), on_change=readings.on_change)
         refusal = None
         for sensor, route in self._routes(readings.tags):
             try:
@@ -179,7 +182,7 @@ class Engine:
         if (sensor := self._sensors.get(name)) is None:
             raise UsageError(f"no sensor is called {name}; there are {', '.join(self._sensors)}")
         sensor.set_time(now)
-        self._urgent[sensor] = None
+        self._woken[sensor] = None
         return sensor
 
     def enter(
@@ -188,12 +191,12 @@ class Engine:
         """A lab for a sensor of this config. Returns whether it is new to the record."""
         return self._wake(lab.sensor, now).add_lab(lab, now, source, by)
 
-    @_quietly()
+    @_without_float_warnings()
     def fill(self, sensor: str, item: Sample | Arrays, now: float | None = None) -> int:
         """Take a backfill's sample or history. Returns how many labs on record it joins anew."""
         return self._wake(sensor, now).fill(item)
 
-    @_quietly()
+    @_without_float_warnings()
     def command(self, command: Command, now: float | None = None) -> str:
         """Says what was done. A command that names no sensor goes to all that it concerns."""
         command = replace(command, id=self._store.next_command_id())
@@ -214,22 +217,22 @@ class Engine:
         """Make every prediction that can be made. `final` closes the open stamps first."""
         step, self._next_step = self._next_step, Step()
         step.budget = math.inf if now is None else BUDGET
-        due, self._urgent = self._urgent, {}
-        if timers := final or now is None or abs(now - self._round_at) >= ROUND:
-            self._round_at = now or self._round_at
-        if timers or (self._by_data and self._newest > self._swept):
-            self._swept = self._newest
+        due, self._woken = self._woken, {}
+        if timers := final or now is None or abs(now - self._timers_polled_at) >= TIMER_PERIOD:
+            self._timers_polled_at = now or self._timers_polled_at
+        if timers or (self._by_data and self._newest > self._polled_until):
+            self._polled_until = self._newest
             for sensor in self._sensors.values():
                 if sensor.poll(now or 0.0, self._newest, timers=timers, final=final):
                     due[sensor] = None
         due |= {sensor: None for sensor in self._fed if sensor.has_work()}
         self._fed.clear()
         if due:
-            with _quietly():
+            with _without_float_warnings():
                 for sensor in due:
                     sensor.advance(step, now)
             # Sensors that ran out of budget go first next time.
-            self._urgent = {sensor: None for sensor in reversed(due) if sensor.behind}
+            self._woken = {sensor: None for sensor in reversed(due) if sensor.behind}
         return step
 
     @property
@@ -240,9 +243,9 @@ class Engine:
     def settled(self, names: Iterable[str]) -> bool:
         """Whether these sensors' models are in step with the record."""
         sensors = [self._sensors[name] for name in names if name in self._sensors]
-        return all(sensor.settled and sensor not in self._urgent for sensor in sensors)
+        return all(sensor.settled and sensor not in self._woken for sensor in sensors)
 
-    @_quietly()
+    @_without_float_warnings()
     def save(self, share: float = 1.0, now: float | None = None) -> None:
         """Checkpoint this share of the sensors, in rotation. At 1 the checkpoints are exact."""
         self._next_step.budget = math.inf if now is None else BUDGET
@@ -251,20 +254,20 @@ class Engine:
             self._saves_owed -= 1
             (sensor := next(self._to_save)).save(self._next_step, now, whole=share >= 1)
             if sensor.behind:
-                self._urgent[sensor] = None
+                self._woken[sensor] = None
 
     def examples(self, sensor: str, records: Sequence[LabRecord]) -> list[Example]:
         """These labs as the model has learnt them."""
         return self._sensors[sensor].examples(records)
 
-    @_quietly()
+    @_without_float_warnings()
     def view(self, sensor: str) -> SensorView:
         return self._sensors[sensor].view()
 
     def trend(self, sensor: str) -> Trend:
         return self._sensors[sensor].trend()
 
-    @_quietly()
+    @_without_float_warnings()
     def movement(
         self, sensor: str, since: float | None = None, until: float | None = None
     ) -> Movement | None:

@@ -3,7 +3,7 @@
 A lab that comes in its turn is learnt at once. Anything else is a revision: a correction, a lab out
 of order, inputs that arrive late, a declaration or its undoing. `revise` marks the labs after the
 last unaffected snapshot as stale, and the worker rebuilds from there, a chunk of labs at a time.
-Meanwhile the present model goes on publishing. A flood of labs takes the same road.
+Meanwhile the present model goes on publishing. A flood of labs is learnt in the same way.
 
 The marks are stored with the change that caused them, so a restart takes the rebuild up again.
 """
@@ -38,8 +38,8 @@ FLOOD = 50  # labs due at once, beyond which the worker learns them
 CHUNK = 500  # labs that the worker goes through in one job
 REPLAYED = 400  # the newest labs are screened again; older ones keep their verdicts, and are fitted
 FEW_LEFT = 10  # labs that need no further job when a rebuild ends
-SLIGHT = 0.01  # a share of the importance, below which a gain is not worth recording
-LEARNING, PLACING = 10, 1  # what a lab takes of a step's budget, in about milliseconds
+LEAST_IMPORTANCE = 0.01  # a share of the importance, below which a gain is not worth recording
+LEARNING_COST, PLACING_COST = 10, 1  # of one lab, in about milliseconds of a step's budget
 
 
 class Training:
@@ -99,7 +99,7 @@ class Training:
         self.version = number
         self.candidate = Candidate(self._spec, base, self._cases.examples(later), labs, state)
         self.candidate.consider(self._screen.possible_step)
-        self._want_if_due()
+        self._trigger_if_due()
 
     def save(self, *, at_once: bool) -> None:
         """Keep a copy of the candidate: at once, or when it has learnt several more labs."""
@@ -121,46 +121,46 @@ class Training:
         """Place a lab that is due. Returns what that took of the budget."""
         self.flooded |= self._ledger.due_at(FLOOD) <= now
         record, retired = self._ledger.settle(entry, now)
-        for version in filter(_counts, retired):
+        for version in filter(_seen_by_model, retired):
             self.revise(version.period[0])
-        cost = self._place(record) if record else PLACING
+        cost = self._place(record) if record else PLACING_COST
         self._ledger.update_scores()
         return cost
 
-    def _place(self, standing: LabRecord) -> int:
-        before = sample = self._recorder.sample_on_record(standing.period)
+    def _place(self, current: LabRecord) -> int:
+        before = sample = self._recorder.sample_on_record(current.period)
         forecasts = np.full(MEMO, np.nan)
-        if joined := self._recorder.join(standing.period, standing.reported_at):
+        if joined := self._recorder.join(current.period, current.reported_at):
             fresh, published, forecasts = joined
-            self._store.add_published(self._name, standing.period, published)
-            if not sample or self._rejoin[0] <= standing.sampled_at <= self._rejoin[1]:
+            self._store.add_published(self._name, current.period, published)
+            if not sample or self._rejoin[0] <= current.sampled_at <= self._rejoin[1]:
                 before, sample = self._recorder.store_sample(fresh, live=True)
-        stored = self._store.lab(standing.serial)
-        record, start = replace(stored, due=standing.due), stored.period[0]
+        stored = self._store.lab(current.serial)
+        record, start = replace(stored, due=current.due), stored.period[0]
         position = Position(record.due, record.sampled_at, record.serial)
         if obstacle := self._cases.obstacle(record, sample):
             new = obstacle[0] is Cause.PLANT_DOWN and stored.cause is Cause.NOT_DUE
             if new and self._screen.denies_shutdown(record.lab.value or 0.0):
                 self._recorder.take_as_running()
             self._ledger.file(record, *obstacle)
-            if _counts(stored):
+            if _seen_by_model(stored):
                 self.revise(start)
-            return PLACING
+            return PLACING_COST
         assert sample
         found_inputs = stored.without_inputs and not sample.without_inputs
-        if _counts(stored) and stored.due == record.due and not found_inputs:
+        if _seen_by_model(stored) and stored.due == record.due and not found_inputs:
             if self._differs(before, sample):
                 self.revise(start)
-            return PLACING
-        if _counts(stored) or position < self._last:
+            return PLACING_COST
+        if _seen_by_model(stored) or position < self._last:
             self.revise(start)
         self._last, self._stalled = max(self._last, position), False
         if self.rebuilding or self.flooded:
             self.rebuilding, lesson = True, Lesson(None, None, False, forecasts)
             self._ledger.file(record, Cause.REBUILDING, lesson=lesson)
-            return PLACING
+            return PLACING_COST
         self._teach(self._cases.case(record, sample, forecasts))
-        return LEARNING
+        return LEARNING_COST
 
     def _differs(self, before: Sample | None, after: Sample) -> bool:
         """Whether the sample has changed in any way that a model could see."""
@@ -172,7 +172,7 @@ class Training:
 
     @property
     def look_back(self) -> float:
-        """How old a reading may be and still bear on a lab, by a dead time not yet found."""
+        """Seconds before a sample in which readings may matter, allowing for a new dead time."""
         return 8 * float(self.candidate.ages[-1]) or 1000 * self._recorder.period
 
     def rejoin(self, start: float, end: float) -> int:
@@ -200,7 +200,7 @@ class Training:
                 self._book.announce("drift", f"drift: {cause}")
                 self._trigger = Trigger.DRIFT if self._retrain_on_drift else self._trigger
             self.revision += 1
-        self._want_if_due()
+        self._trigger_if_due()
 
     def _file(self, ruling: Ruling) -> None:
         (case, cause, detail), example = ruling, ruling.case.example
@@ -226,7 +226,7 @@ class Training:
 
     # The worker
 
-    def _want_if_due(self) -> None:
+    def _trigger_if_due(self) -> None:
         if self.candidate.wants_retrain:
             self._trigger = self._trigger or Trigger.NEW_LABS
 
@@ -300,7 +300,7 @@ class Training:
         columns, summary, gains = InputColumns(self._config), model.summary, {}
         slopes = summary.gain * self._recorder.slopes()
         for name, gain, share in zip(columns.names, slopes, summary.importance, strict=True):
-            if share >= SLIGHT and math.isfinite(gain) and name != self._config.grade:
+            if share >= LEAST_IMPORTANCE and math.isfinite(gain) and name != self._config.grade:
                 gains[f"gain {name}"] = float(f"{gain:.4g}")
                 gains[f"importance {name}"] = round(float(share), 2)
         message = f"retrained as version {number} on account of {cause}"
@@ -331,6 +331,6 @@ def _nothing() -> None:
     """Stands in for a retrain whose labs were revised before it could start."""
 
 
-def _counts(record: LabRecord) -> bool:
+def _seen_by_model(record: LabRecord) -> bool:
     """Whether the model has seen this lab, or a rebuild is about to."""
     return record.verdict in SCREENED or record.cause in (Cause.REBUILDING, Cause.OUT_OF_LIMITS)

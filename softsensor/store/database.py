@@ -94,7 +94,7 @@ class Database:
 
     @contextmanager
     def _decoding(self, what: str) -> Iterator[None]:
-        """For parts of the record that nothing can stand in for."""
+        """Treat a failure to decode as fatal damage, for what cannot be rebuilt."""
         try:
             yield
         except (msgspec.MsgspecError, ValueError, TypeError, LookupError) as error:

@@ -60,7 +60,9 @@ class ModelTables(Database):
     def snapshot(self, sensor: str, number: int) -> Snapshot | None:
         """None if it is gone or damaged."""
         sql = "SELECT arrays FROM snapshots WHERE sensor = ? AND number = ?"
-        for arrays in _whole(self._run(sql, sensor, number), f"{sensor}: model version {number}"):
+        for arrays in _undamaged(
+            self._run(sql, sensor, number), f"{sensor}: model version {number}"
+        ):
             through, *retained = arrays.pop("").tolist()
             return Snapshot(through, tuple(retained), arrays)
         return None
@@ -95,7 +97,9 @@ class ModelTables(Database):
         with self._decoding(f"a frozen or approved model of {sensor}"):
             *columns, labs, blob = rows[0][2:]
             facts = msgspec.convert(columns, tuple[int, float, float, str, int])
-            later = [_examples(arrays) for arrays in _whole([(blob,)], f"{sensor}: a pinned model")]
+            later = [
+                _examples(arrays) for arrays in _undamaged([(blob,)], f"{sensor}: a pinned model")
+            ]
             serials = msgspec.json.decode(labs, type=list[int])
             return Pin(*facts, serials, later[0] if later else None)
 
@@ -110,7 +114,7 @@ class ModelTables(Database):
     def candidate(self, sensor: str) -> Arrays | None:
         """None if it is gone or damaged."""
         rows = self._run("SELECT arrays FROM candidates WHERE sensor = ?", sensor)
-        return next(iter(_whole(rows, f"{sensor}: the copy of the learning model")), None)
+        return next(iter(_undamaged(rows, f"{sensor}: the copy of the learning model")), None)
 
     def add_checkpoint(self, sensor: str, arrays: Arrays, *, replace: bool) -> None:
         if replace:
@@ -120,7 +124,7 @@ class ModelTables(Database):
     def checkpoints(self, sensor: str) -> list[Arrays]:
         """Oldest first, without damaged ones."""
         rows = self._run("SELECT arrays FROM checkpoints WHERE sensor = ? ORDER BY rowid", sensor)
-        return _whole(rows, f"{sensor}: a checkpoint of the input history")
+        return _undamaged(rows, f"{sensor}: a checkpoint of the input history")
 
 
 def pack_examples(examples: Sequence[Example]) -> bytes:
@@ -133,7 +137,7 @@ def _examples(arrays: Arrays) -> list[Example]:
     return [Example(*row) for row in zip(*columns, strict=True)]
 
 
-def _whole(rows: list[Any], what: str) -> list[Arrays]:
+def _undamaged(rows: list[Any], what: str) -> list[Arrays]:
     unpacked = [unpack(blob) if isinstance(blob, bytes) else None for (blob,) in rows]
     if any(arrays is None for arrays in unpacked):
         log.warning("%s is damaged; going on without it, as the labs are kept apart", what)

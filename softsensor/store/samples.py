@@ -145,7 +145,7 @@ class SampleTables(Database):
     def add_published(
         self, sensor: str, drawn: Period, published: Published, *, backtest: bool = False
     ) -> None:
-        """The first word on a sample time stands."""
+        """If something is already stored for this sample time, that is kept."""
         self._insert("published", (sensor, *drawn, *published, backtest), "IGNORE")
 
     def published(self, sensor: str) -> list[tuple[Period, Published]]:

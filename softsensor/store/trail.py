@@ -31,7 +31,8 @@ class TrailTables(Database):
 
     def commands(self, sensor: str | None = None) -> list[Command]:
         names = Command.__struct_fields__
-        sql = "SELECT * FROM commands WHERE sensor = ?1 OR ?1 IS NULL ORDER BY id, rowid"
+        whose = "? IS NULL" if sensor is None else "sensor = ?"  # an OR would not use the index
+        sql = f"SELECT * FROM commands WHERE {whose} ORDER BY id, rowid"
         rows = [dict(zip(names, row, strict=True)) for row in self._run(sql, sensor)]
         with self._decoding("the operators' commands"):
             return msgspec.convert(rows, list[Command])

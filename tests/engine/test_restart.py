@@ -5,8 +5,10 @@ import pytest
 
 from softsensor.config import parse
 from softsensor.engine import Engine
+from softsensor.engine.columns import InputColumns
 from softsensor.engine.models import saved
 from softsensor.events import Command
+from softsensor.learning.candidate import Candidate
 from softsensor.learning.model import Model
 from tests.driving import Driver
 from tests.engine.tank import TAGS, Tank
@@ -35,7 +37,7 @@ def on_top(driver):
 
 def test_a_restart_learns_no_lab_again_and_changes_no_prediction_or_drift(relearnt):
     tank = Tank.make(800)
-    tank.truth[ROWS - 40 :] += 0.6  # the drift detector is halfway to its alarm at a restart
+    tank.truth[ROWS - 40 :] += 0.6
     steady, restarted = tank.trained(ROWS), tank.trained(ROWS)
     for start in range(ROWS, 800, 20):
         restarted.engine.save()
@@ -44,6 +46,19 @@ def test_a_restart_learns_no_lab_again_and_changes_no_prediction_or_drift(relear
         np.testing.assert_array_equal([ours.value, ours.high], [theirs.value, theirs.high])
     assert restarted.events == steady.events
     assert "drift" in [event.kind for event in steady.events]
+
+
+def test_the_evidence_of_drift_outlasts_a_restart():
+    driver = TANK.trained(ROWS)
+    spec = InputColumns(driver.config.sensors["y"]).spec
+    base = driver.store.snapshot("y", driver.view.version)
+    steady, restarted = (Candidate(spec, base, [], 0) for _ in range(2))
+    alarms = []
+    for example in driver.examples[-20:]:
+        restarted = Candidate(spec, base, [], 0, restarted.state())
+        alarms.append([each.learn(example, surprise=1.4) for each in (steady, restarted)])
+    assert [True, True] in alarms
+    assert all(theirs == ours for theirs, ours in alarms)
 
 
 def test_after_a_crash_only_the_labs_since_the_last_copy_are_learnt_again(relearnt, monkeypatch):

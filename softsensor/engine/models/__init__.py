@@ -1,4 +1,4 @@
-"""Which model speaks?"""
+"""A sensor's stored models: snapshots, frozen and approved ones, and the candidate's copy."""
 
 from softsensor.engine.models.pins import PinnedModel, Pins
 from softsensor.engine.models.saved import SavedCandidate

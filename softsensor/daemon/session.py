@@ -44,10 +44,11 @@ class DialectError(ConnectionError):
 class _BufferedClient(paho.Client):
     """paho on a BufferedSocket. The hook is private, so pyproject.toml limits paho's version.
 
-    paho's public interface for an external event loop falls short in three ways:
+    paho's public interface for an external event loop falls short in four ways:
 
     - It takes about 20 µs to read a message. With one message a tag, benchmarks/live.py then gave
       1.6 times the peer's predictions per CPU second, where 3 are required and this gives 8.
+    - Publishing through it added 0.2 ms to the 2.3 ms from a lone message to its prediction.
     - It holds all of a message, up to 256 MB and in several copies, before it can be refused.
       MQTT 5 can ask the broker for a limit, but the broker then drops a larger lab in silence.
     - It loses its place in the outgoing bytes when a full socket takes part of a websocket frame.
@@ -173,8 +174,7 @@ class Session:
 
     def publish(self, messages: Iterable[tuple[str, bytes]], *, retain: bool = False) -> None:
         """Sends them at QoS 0, in one write."""
-        for topic, payload in messages:
-            self._paho.publish(topic, payload, retain=retain)
+        self._stream.write(messages, retain=retain)
         self._flush()
 
     def acknowledge(self) -> None:

@@ -1,6 +1,7 @@
 """A buffer between paho and its socket. `_BufferedClient` in session.py says why it is needed.
 
-paho writes every outgoing packet. They collect here until `flush` sends them together.
+Outgoing messages at QoS 0 are framed here, and all other packets by paho. They collect until
+`flush` sends them together.
 
 Incoming bytes are read in large blocks. PUBLISH packets become messages here, and paho gets all
 other packets. Of a packet over MAX_PACKET only the start is kept, so that it can be reported and
@@ -10,6 +11,7 @@ A socket error is not raised but kept in `failure`, so the messages before it ar
 """
 
 import ssl
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -40,7 +42,7 @@ def weight(messages: list[Message]) -> int:
 
 
 class BufferedSocket:
-    """Stands in for the socket of paho, and takes the incoming messages out of its way."""
+    """Stands in for the socket of paho, and reads and writes messages without it."""
 
     def __init__(self, socket: Any, *, version5: bool) -> None:
         self.socket = socket  # plain, TLS or paho's websocket
@@ -102,6 +104,15 @@ class BufferedSocket:
         self._partial, self._skip = data[at:], max(at - end, 0)
         return messages
 
+    def write(self, messages: Iterable[tuple[str, bytes]], *, retain: bool = False) -> None:
+        """Queues messages at QoS 0."""
+        kind = bytes([_PUBLISH | retain])
+        properties = b"\0" if self._version5 else b""
+        for topic, payload in messages:
+            name = topic.encode()
+            body = len(name).to_bytes(2) + name + properties + payload
+            self.unsent += kind + _length(len(body)) + body
+
     def flush(self) -> None:
         """Sends as much as the socket takes."""
         try:
@@ -139,3 +150,7 @@ def _read_length(data: bytes, start: int) -> tuple[int, int]:
         if byte < 128:
             return value, start + place + 1
     return value, start + 4
+
+
+def _length(value: int) -> bytes:
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _length(value >> 7)

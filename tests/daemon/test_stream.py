@@ -1,4 +1,4 @@
-"""Reading PUBLISH packets, against the bytes that paho writes."""
+"""Our framing of PUBLISH packets, against the bytes that paho writes."""
 
 import random
 import tracemalloc
@@ -71,12 +71,13 @@ def test_messages_do_not_depend_on_how_the_bytes_arrive(seed, version5):
     assert stream.for_paho == 2 * PINGRESP
 
 
-def test_what_paho_writes_survives_partial_sends():
-    data = written_by_paho(some_messages(random.Random(0)), version5=True)
-    stream = BufferedSocket(Pipe(), version5=True)
-    assert stream.send(data) == len(data)
+@pytest.mark.parametrize("version5", [False, True])
+def test_it_writes_what_paho_would(version5):
+    messages = some_messages(random.Random(0))
+    stream = BufferedSocket(Pipe(), version5=version5)
+    stream.write(messages)
     stream.flush()
-    assert stream.socket.sent == data
+    assert stream.socket.sent == written_by_paho(messages, version5)
 
 
 def test_the_largest_possible_packet_is_skipped_without_being_held():

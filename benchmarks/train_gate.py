@@ -59,7 +59,8 @@ def _watching(measured: dict[float, float]) -> Iterator[list[tuple[object, ...]]
 
     def watched_predict(ensemble: Ensemble, time: Array, *rest: Array) -> Forecast:
         forecast = predict(ensemble, time, *rest)
-        table, scale, members, best = shown
+        parts, scale, members, best = shown
+        table = np.dstack([np.broadcast_to(p, (*members.shape, p.shape[2])) for p in parts])
         for row, at in enumerate(time.tolist()):
             if at in measured and ensemble.newest.time < at / ensemble.frame.interval:
                 misses = members[row] - measured.pop(at)

@@ -8,7 +8,7 @@ import click
 from softsensor.cli.backfill import Merger
 from softsensor.cli.history import HistoryCommand, files_option, period_options, selected
 from softsensor.config import load
-from softsensor.memory import save_memory
+from softsensor.memory import reuse_freed_memory, save_memory
 
 _WRITTEN = click.Path(dir_okay=False, path_type=Path)
 
@@ -36,6 +36,7 @@ def replay(
     settings = load(config)
 
     save_memory()  # and the half second that it takes to load what is not needed
+    reuse_freed_memory()
     from softsensor.replay.backtest import Backtest
 
     selection = selected(settings, **periods)

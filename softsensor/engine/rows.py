@@ -59,4 +59,4 @@ def quantiles(values: Array, *levels: float) -> Array:
     """[level, column], to the nearest present value; many times quicker than np.nanquantile."""
     top = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
     rank = np.rint(np.outer(levels, top)).astype(np.intp)
-    return np.take_along_axis(np.sort(values, axis=0), rank, axis=0)
+    return np.sort(values, axis=0)[rank, np.arange(values.shape[1])]

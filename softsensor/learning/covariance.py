@@ -51,6 +51,8 @@ class Sizes(NamedTuple):
 
 @dataclass
 class Points:
+    """Moments of the plant, such as rows or the sample times of labs, as a model sees them."""
+
     z: Single  # [point, feature]
     time: Array  # in lab intervals
     batch: Array  # equal within a batch
@@ -72,6 +74,8 @@ class Points:
 
 
 class Terms(NamedTuple):
+    """The covariance k between two sets of points, and its parts, which its gradient needs."""
+
     linear: Matrix  # L
     smooth: Matrix  # R
     decay: Matrix  # exp(−√3·distance): ∂R/∂distance² is −3/2 of this
@@ -86,6 +90,8 @@ class Terms(NamedTuple):
 
 @dataclass
 class Covariance:
+    """The function k above, with the parameters that a retrain has learnt."""
+
     weights: Array  # w
     metric: Array  # v
     values: Array  # of the Sizes
@@ -94,24 +100,33 @@ class Covariance:
     def sizes(self) -> Sizes:
         return Sizes(*self.values.tolist())
 
+    @cached_property
+    def _factors(self) -> Array:
+        """[w and −6·v, 1, feature]"""
+        return np.array([self.weights, -6 * self.metric])[:, None]
+
     def terms(self, a: Points, b: Points, precision: Precision = np.float64) -> Terms:
         s = self.sizes
         za, zb = a.z.astype(precision, copy=False), b.z.astype(precision, copy=False)
         linear, squares = self.by_inputs(za, zb.T, self.norms(zb))
         smooth, decay = matern(squares)
-        gaps = np.abs(a.time[:, None] - b.time).astype(precision, copy=False)
-        slow = fade(gaps / s.slow_time)
-        fast, swing, k = self.passing(a, b, gaps)
+        gaps = time_gaps(a, b, precision)
+        slow, fast = fade(gaps, s.slow_time), self.fast(a, b, gaps)
+        swing = self.swing(a, b, gaps) if s.swing else np.zeros((1, 1), precision)
         breaks = np.zeros((2, 1, 1), precision)
-        if a.eras.any():
+        if np.count_nonzero(a.eras):
             breaks = np.minimum(a.eras.T[:, :, None], b.eras.T[:, None], dtype=precision)
         by_linear = smooth * (s.local + s.local_drift * slow)
         by_linear += s.gain_drift * slow
         by_linear += 1 + s.gain_break * breaks[1]
-        k += linear * by_linear
+        k = linear * by_linear
         k += smooth * (s.smooth + s.smooth_drift * slow)
         k += s.slow * slow
+        k += s.fast * fast
+        k += s.swing * swing
         k += 1 + s.level_break * breaks[0]
+        if np.count_nonzero(a.doubt):
+            k += outage(a, b, gaps)
         return Terms(linear, smooth, decay, gaps, slow, fast, swing, breaks, by_linear, k)
 
     def by_distance(self, terms: Terms) -> Matrix:
@@ -142,29 +157,47 @@ class Covariance:
         return noise + JITTER * self.prior_variance(a)
 
     def norms(self, z: Matrix) -> Matrix:
-        norms: Matrix = np.einsum("nf,nf->n", z, z * (3 * self.metric).astype(z.dtype))
+        """3·Σ v·z² for each point."""
+        norms: Matrix = np.vecdot(z, z * (3 * self.metric).astype(z.dtype))
         return norms
 
-    def by_inputs(self, a: Matrix, columns: Matrix, norms: Matrix) -> tuple[Matrix, Matrix]:
-        """L, and 3·distance², to the points in `columns` [feature, point], given their `norms`."""
-        linear = product(a * self.weights.astype(a.dtype), columns)
-        squares = product(a * (-6 * self.metric).astype(a.dtype), columns)
+    def by_inputs(self, a: Matrix, columns: Matrix, norms: Matrix) -> Matrix:
+        """[L and 3·distance², a, b], given the points b as `columns` and their `norms`."""
+        both = product(a * self._factors.astype(a.dtype), columns)
+        squares = both[1]
         squares += self.norms(a)[:, None]
         squares += norms
-        return linear, squares
+        return both
 
-    def passing(self, a: Points, b: Points, gaps: Matrix) -> tuple[Matrix, Matrix, Matrix]:
-        """F, G, and the sum of all offsets that soon pass."""
-        s = self.sizes
-        fast = fade(gaps / s.fast_time)
-        swing = fade(np.square(gaps / s.swing_time)) if s.swing else np.zeros((1, 1), gaps.dtype)
-        if a.batch.any() or b.batch.any():
-            same = a.batch[:, None] == b.batch
-            fast, swing = fast * same, swing * same
-        total = s.fast * fast + s.swing * swing
-        if a.doubt.any():
-            total += OUTAGE_SIZE * np.sqrt(np.outer(a.doubt, b.doubt)) * fade(gaps / OUTAGE_TIME)
-        return fast, swing, total
+    def fast(self, a: Points, b: Points, gaps: Matrix) -> Matrix:
+        """F"""
+        return _within_batch(a, b, fade(gaps, self.sizes.fast_time))
+
+    def swing(self, a: Points, b: Points, gaps: Matrix) -> Matrix:
+        """G"""
+        return _within_batch(a, b, fade(gaps * gaps, self.sizes.swing_time**2))
+
+
+def outage(a: Points, b: Points, gaps: Matrix) -> Matrix:
+    """The covariance of the errors that missing inputs leave."""
+    shared: Matrix = OUTAGE_SIZE * np.sqrt(np.outer(a.doubt, b.doubt)) * fade(gaps, OUTAGE_TIME)
+    return shared
+
+
+def time_gaps(a: Points, b: Points, precision: Precision) -> Matrix:
+    """|Δt|. Times are counted from b's last point, so that single precision keeps the near ones."""
+    origin = b.time[-1]
+    gaps: Matrix = (a.time - origin).astype(precision)[:, None] - (b.time - origin).astype(
+        precision
+    )
+    np.abs(gaps, out=gaps)
+    return gaps
+
+
+def _within_batch(a: Points, b: Points, matrix: Matrix) -> Matrix:
+    if np.count_nonzero(a.batch) or np.count_nonzero(b.batch):
+        matrix *= a.batch[:, None] == b.batch
+    return matrix
 
 
 def matern(squares: Matrix) -> tuple[Matrix, Matrix]:
@@ -177,7 +210,8 @@ def matern(squares: Matrix) -> tuple[Matrix, Matrix]:
     return smooth, decay
 
 
-def fade(x: Matrix) -> Matrix:
-    """exp(−x), stopping short of subnormal numbers, which are very slow."""
-    faded: Matrix = np.exp(-np.minimum(x, 25))
+def fade(gaps: Matrix, time_constant: float) -> Matrix:
+    """exp(−gaps/τ), and 1 for a negative gap. It stops short of subnormals, which are very slow."""
+    exponent = gaps * (-1 / time_constant)
+    faded: Matrix = np.exp(exponent.clip(-25, 0, out=exponent), out=exponent)
     return faded

@@ -128,7 +128,7 @@ def _significance(dy: Array, dx: Array) -> Array:
         for k in range(1, 8)
     )
     variance = count * np.maximum(1 + 2 * alike / count**2, 1)
-    lumpy = np.sum(products**2, axis=1) / 2.5  # a few steps that coincide prove nothing
+    lumpy = _sum_of_squares(products) / 2.5  # a few steps that coincide prove nothing
     significance: Array = np.abs(products.sum(axis=1)) / np.sqrt(np.maximum(variance, lumpy))
     return significance
 
@@ -142,8 +142,15 @@ def _ended(dy: Array, dx: Array) -> int:
 
 def _tamed(changes: Array) -> Array:
     """[lag, lab, input] with a variance of 1 over the labs, no outliers and nothing missing."""
-    changes = np.nan_to_num(changes)
-    tamed = np.clip(changes / (np.abs(changes).mean(axis=(0, 1), dtype=float) + 1e-300), -2.5, 2.5)
+    changes = np.where(np.isnan(changes), 0, changes)
+    tamed: Array = changes / (np.abs(changes).mean(axis=(0, 1), dtype=float) + 1e-300)
+    tamed.clip(-2.5, 2.5, out=tamed)
     tamed -= tamed.mean(axis=1, keepdims=True)
-    scaled: Array = tamed / (tamed.std(axis=1, keepdims=True) + 1e-9)
-    return scaled
+    tamed /= np.sqrt(_sum_of_squares(tamed) / tamed.shape[1])[:, None] + 1e-9
+    return tamed
+
+
+def _sum_of_squares(x: Array) -> Array:
+    """[lag, input], over the labs."""
+    total: Array = np.einsum("lni,lni->li", x, x)
+    return total

@@ -1,6 +1,8 @@
 """A trained model: the members, and what prepares their inputs and combines their answers."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from softsensor.learning.dead_time import DeadTimes
 from softsensor.learning.gains import Gains
 from softsensor.learning.inputs import Inputs
 from softsensor.learning.judgement import Judgement
-from softsensor.learning.kernel import KernelModel
+from softsensor.learning.kernel import KernelModel, Unwarping
 from softsensor.learning.opinions import MEMBERS, Opinions, consensus, write_memo
 from softsensor.learning.process import Uncertainty
 from softsensor.learning.regional import ChangeNetwork, LevelExperts, Means
@@ -86,6 +88,10 @@ class Ensemble:
     def flexible(self) -> KernelModel:
         return self.kernels[0]
 
+    @cached_property
+    def _unwarping(self) -> Unwarping:
+        return Unwarping(self.kernels)
+
     def read(self, example: Example) -> Array:
         """[1, band, input]: a lab's inputs as `predict` takes them."""
         return self.frame.dead_times.read(np.array([example.time]), example.bands[None], self.ages)
@@ -95,7 +101,7 @@ class Ensemble:
             self.frame.locate(time, x, batch_start, self.response.shares)
         )
         weights, sd = self.judgement.weigh(opinions)
-        blend = np.einsum("nm,nm->n", weights, opinions.members)
+        blend = np.vecdot(weights, opinions.members)
         effect, half_width = self.gains.effect(x), self.judgement.half_width * sd
         value = blend + effect
         return Forecast(
@@ -117,31 +123,19 @@ class Ensemble:
         variance = self.uncertainty.variance(covariance, seen[0])
         trust = 1 / (1 + (variance / LOST) ** 2)
         estimates = [k.process.mean(view) for k, view in zip(self.kernels, seen, strict=True)]
-        first, second, instant = (
-            kernel.unwarp(estimate, trust, points.doubt)
-            for kernel, estimate in zip(self.kernels, estimates, strict=True)
-        )
-        middle, plain, step, blunder = (first + second) / 2
-        last = np.full(len(middle), newest.value)
-        if not np.isnan(newest.held):
-            step, blunder, last[:] = middle + newest.held, middle, newest.held_value
+        unwarped = self._unwarping(estimates, trust, points.doubt)
+        middle, plain, step, blunder = (unwarped[:, 0] + unwarped[:, 1]) / 2
+        last = newest.value
+        if not math.isnan(newest.held):
+            step, blunder, last = middle + newest.held, middle, newest.held_value
         means = self.means(points.z)
         network = warp.mean(self.network.predict(points.z, means), 0.0)
-        columns = [
-            first[0],
-            second[0],
-            instant[0],
-            step,
-            blunder,
-            network,
-            self.experts.predict(means),
-            last,
-        ]
-        members = np.column_stack([*columns, np.full(len(middle), newest.mean)])
+        columns = *unwarped[0], step, blunder, network, self.experts.predict(means)
+        members = np.empty((len(middle), len(MEMBERS)))
+        members.T[:-2], members[:, -2:] = columns, (last, newest.mean)
         # The newest labs say nothing about another batch.
-        members[np.ix_(points.batch != newest.batch, _BY_NEWEST)] = middle[
-            points.batch != newest.batch, None
-        ]
+        if np.count_nonzero(elsewhere := points.batch != newest.batch):
+            members[np.ix_(elsewhere, _BY_NEWEST)] = middle[elsewhere, None]
 
         variance += covariance.noise(seen[0], warp.stretch(middle))
         # Errors grow with the target, but more slowly than the warp has it: so go halfway.
@@ -151,13 +145,10 @@ class Ensemble:
 
     def _locate(self, example: Example) -> tuple[Points, Array]:
         """A lab's place, and its value without the manipulated inputs' effect."""
-        x, (time, batch_start) = (
-            self.read(example),
-            np.array([[example.time], [example.batch_start]]),
-        )
-        return self.frame.locate(
-            time, x, batch_start, self.response.shares
-        ), example.value - self.gains.effect(x)
+        x = self.read(example)
+        time, batch_start = np.array([[example.time], [example.batch_start]])
+        points = self.frame.locate(time, x, batch_start, self.response.shares)
+        return points, example.value - self.gains.effect(x)
 
     def consider(self, example: Example | None) -> None:
         """A held lab may be a step, so two of the members believe it, for the gate to weigh.
@@ -180,6 +171,7 @@ class Ensemble:
             self.frame.dead_times.add(example)
         for kernel in self.kernels:
             kernel.learn(kernel.see(points), y, np.array([example.noise]))
+        vars(self).pop("_unwarping", None)
         self.uncertainty = self.uncertainty.after(self.flexible.process)
         means = self.means(points.z)
         self.network.learn(points.z, means, float(self.flexible.warp(y)[0]), step=example.step)

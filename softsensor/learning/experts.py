@@ -6,12 +6,12 @@ how well each size did. Unlike the paper's, gates go on learning from every lab,
 normalised and also follow each expert's recent error, and the pool is bounded.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from softsensor.learning.rows import product
+from softsensor.learning.rows import product, softmax
 from softsensor.learning.types import Array, Indices, Single
 
 HIDDEN = 10  # the most hidden units
@@ -42,8 +42,8 @@ class Networks:
         return type(self)(self.hidden[chosen], self.output[chosen], self.sizes[chosen])
 
     def __add__(self, other: Self) -> Self:
-        names = [field.name for field in fields(self)]
-        return type(self)(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, pairs))
 
     def __call__(self, x: Single) -> Single:
         """[network, row], from x as `_columns` gives it."""
@@ -101,7 +101,7 @@ class Networks:
 
 @dataclass
 class Experts:
-    """Inputs should have a total variance near 1, and the target a variance near 1."""
+    """The pool. Inputs should have a total variance near 1, and the target a variance near 1."""
 
     experts: Networks
     gates: Networks  # each predicts log(|error| + SMALL)
@@ -131,22 +131,23 @@ class Experts:
 
     def weights(self, x: Array) -> Array:
         """[row, expert], each row summing to 1."""
-        logs = -SHARPNESS * (self.gates.by_row(x) + np.log(self.recent + SMALL))
-        weights: Array = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -50))
-        weights /= weights.sum(axis=1, keepdims=True)
-        return weights
+        return self._weights(self.gates.by_row(x))
 
     def predict(self, x: Array) -> Array:
-        prediction: Array = np.einsum("ne,ne->n", self.weights(x), self.each(x))
+        both = (self.experts + self.gates).by_row(x)
+        prediction: Array = np.vecdot(both[:, : len(self)], self._weights(both[:, len(self) :]))
         return prediction
+
+    def _weights(self, gates: Array) -> Array:
+        return softmax(-SHARPNESS * (gates + np.log(self.recent + SMALL)))
 
     def learn(self, x: Array, y: float, weight: float = 1.0) -> None:
         """The gates learn from one lab, by normalised least mean squares."""
         column = _columns(x[None])
         error = np.abs(self.experts(column)[:, 0] - y)
         basis = self.gates.basis(column)[..., 0]
-        miss = np.log(error + SMALL) - np.sum(self.gates.output * basis, axis=1)
-        self.gates.output += basis * (GATE_RATE * weight * miss / np.sum(basis**2, axis=1))[:, None]
+        miss = np.log(error + SMALL) - (self.gates.output * basis).sum(axis=1)
+        self.gates.output += basis * (GATE_RATE * weight * miss / (basis**2).sum(axis=1))[:, None]
         self.recent += (1 - MEMORY) * weight * (np.minimum(error, 5) - self.recent)
 
     def grow(

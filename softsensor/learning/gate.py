@@ -10,12 +10,14 @@ the plant at hand through its features, which hold each member's track record th
 """
 
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from softsensor.learning.rows import softmax
 from softsensor.learning.types import Array
 
 FILE = Path(__file__).with_name("gate.json")
@@ -32,20 +34,31 @@ class Gate(NamedTuple):
     heads: Array  # [w, u] as [unit, 2]
     head_bias: Array  # [v, u₀] as [member, 2]
 
-    def layers(self, features: Array) -> tuple[Array, Array, Array, Array]:
-        """From [row, member, feature]: h, g, the weights, and each member's say on the log sd."""
-        h = np.maximum(_dot(features, self.first) + self.first_bias, 0)
-        pooled = h.mean(axis=1) @ self.pooled
-        g = np.maximum(_dot(h, self.second) + pooled[:, None] + self.second_bias, 0)
-        logits, log_sds = (_dot(g, self.heads) + self.head_bias).transpose(2, 0, 1)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        weights /= weights.sum(axis=1, keepdims=True)
-        return h, g, weights, log_sds
+    def layers(self, *features: Array) -> tuple[Array, Array, Array, Array]:
+        """h, g, the weights, and each member's say on the log sd.
 
-    def __call__(self, features: Array) -> tuple[Array, Array]:
+        The features [row, member, feature] may come in parts. After the first, a part that is the
+        same for all rows or all members has only one of them, and so is multiplied only once.
+        """
+        ends = accumulate(part.shape[2] for part in features)
+        h, *shared = (
+            _dot(part, self.first[end - part.shape[2] : end])
+            for part, end in zip(features, ends, strict=True)
+        )
+        for term in (*shared, self.first_bias):
+            h += term
+        h.clip(0, np.inf, out=h)  # several times quicker than np.maximum
+        g = _dot(h, self.second)
+        g += (np.einsum("nmu->nu", h) / h.shape[1] @ self.pooled)[:, None]
+        g += self.second_bias
+        g.clip(0, np.inf, out=g)
+        logits, log_sds = (_dot(g, self.heads) + self.head_bias).transpose(2, 0, 1)
+        return h, g, softmax(logits), log_sds
+
+    def __call__(self, *features: Array) -> tuple[Array, Array]:
         """The weights [row, member], and each row's sd as a multiple of its scale."""
-        _, _, weights, log_sds = self.layers(features)
-        return weights, np.exp(log_sds.mean(axis=1).clip(-3, 5))
+        _, _, weights, log_sds = self.layers(*features)
+        return weights, np.exp((log_sds.sum(axis=1) / log_sds.shape[1]).clip(-3, 5))
 
 
 @cache

@@ -36,6 +36,8 @@ def centre_and_spread(x: Array) -> tuple[Array, Array]:
 
 @dataclass
 class Inputs:
+    """How the inputs are scaled, and how they usually move together."""
+
     centre: Array  # [input]
     scale: Array  # [input]: 1 / spread, or 0 for an input that is not used
     cycle: Single  # [harmonic, input, band]
@@ -61,7 +63,7 @@ class Inputs:
         z = _standardise(x, self.centre, self.scale)
         doubt = np.zeros(len(z))
         missing = np.isnan(z)
-        if not missing.any():
+        if not np.count_nonzero(missing):
             return z, doubt
         alike: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(missing.any(axis=(1, 2))).tolist():
@@ -113,7 +115,8 @@ def _standardise(x: Array, centre: Array, scale: Array) -> Single:
         z = x - centre
         z *= scale
         single = z.astype(np.float32)
-    single[:, :, scale == 0] = 0
+    if np.count_nonzero(scale) < len(scale):
+        single[:, :, scale == 0] = 0
     return single.clip(-FAR, FAR, out=single)
 
 

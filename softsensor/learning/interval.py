@@ -20,9 +20,9 @@ class Interval:
 
     def learn(self, ratios: Array) -> None:
         self.judged += len(ratios)
-        window = np.clip(self.judged // 2, 30, WINDOW)  # a young model's first errors soon mislead
+        window = min(max(self.judged // 2, 30), WINDOW)  # a young model's errors soon mislead
         self.ratios = np.concatenate([self.ratios, ratios])[-window:]
         # Two imagined errors keep the interval honest while real ones are few.
-        ordered = np.sort(np.append(self.ratios, [0.5 * NORMAL_90, 1.5 * NORMAL_90]))
+        ordered = np.sort(np.concatenate([self.ratios, [0.5 * NORMAL_90, 1.5 * NORMAL_90]]))
         rank = min(int(0.9 * (len(ordered) + 1)), len(ordered) - 1)
         self.half_width = max(float(ordered[rank]), 0.05)

@@ -38,7 +38,7 @@ class Judgement:
     def weigh(self, opinions: Opinions) -> tuple[Array, Array]:
         """The weights [row, member], and each row's sd."""
         features, scale = self.track_record.features(opinions)
-        weights, spread = trained_gate()(features)
+        weights, spread = trained_gate()(*features)
         least = LEAST * self.track_record.errors_per_sd() * opinions.sd
         weights = (1 - OWN) * weights + OWN * self.track_record.best_weights
         return weights, np.maximum(spread * scale, least)

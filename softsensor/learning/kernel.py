@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +22,8 @@ BUDGET = 6  # evaluations of the evidence in a retrain; three times as many from
 
 @dataclass(frozen=True)
 class Style:
+    """What sets one kernel model apart from the others."""
+
     beliefs: Beliefs
     filters: Callable[[Timescale], Array]
     differences: bool
@@ -66,6 +68,8 @@ STYLES = (FLEXIBLE, CAUTIOUS, INSTANT)
 
 @dataclass
 class KernelModel:
+    """A Gaussian process, with the features that it reads and the warp of its target."""
+
     theta: Array  # where the next retrain starts
     features: Features
     warp: Warp
@@ -109,17 +113,6 @@ class KernelModel:
     def see(self, points: Points) -> Points:
         return points.seen_as(self.features(points.z))
 
-    def unwarp(self, estimate: Estimate, trust: Array, doubt: Array) -> Array:
-        """[4, row] in the target's units. Without `trust`, it is drawn to the recent labs.
-
-        They are the value; the value without its offset; and the value if the newest lab is
-        believed in full, or not at all.
-        """
-        recent = self.process.y[-8:].sum() / len(self.process.y[-8:])
-        mean, (left, taken) = recent + trust * (estimate.value - recent), self.process.newest()
-        means = np.array([mean, mean - trust * estimate.offset, mean + left, mean - taken])
-        return self.warp.mean(means, self.variance + doubt)
-
     def learn(self, seen: Points, y: Array, noise: Array) -> None:
         self.warp.highest = max(self.warp.highest, float(y[0]))
         lab = _evidence(Labs(seen, y, noise), self.warp)
@@ -132,6 +125,30 @@ class KernelModel:
         value = self.warp.mean(self.process.mean(seen).value, self.variance)
         slopes = self.process.slopes(seen) / self.warp.slope(value)[:, None]
         return self.features.pull_back(points.z, slopes)
+
+
+class Unwarping:
+    """Turns the estimates of several kernel models into the target's units, all at once."""
+
+    def __init__(self, kernels: list[KernelModel]) -> None:
+        def column_by_column(rows: list[list[float]]) -> Any:
+            return np.array(rows).T[..., None]  # [column, kernel, 1]
+
+        self._warp = Warp(*column_by_column([[*vars(kernel.warp).values()] for kernel in kernels]))
+        self._variance, self._recent, self._left, self._taken = column_by_column(
+            [[k.variance, k.process.recent_level(), *k.process.newest()] for k in kernels]
+        )
+
+    def __call__(self, estimates: list[Estimate], trust: Array, doubt: Array) -> Array:
+        """[4, kernel, row]. As `trust` falls, the estimates are drawn to the recent labs.
+
+        The four are the value; the value without its offset; and the value if the newest lab is
+        believed in full, or not at all.
+        """
+        value, offset, _ = np.array(estimates).swapaxes(0, 1)
+        mean = self._recent + trust * (value - self._recent)
+        means = np.array([mean, mean - trust * offset, mean + self._left, mean - self._taken])
+        return self._warp.mean(means, self._variance + doubt)
 
 
 def _evidence(labs: Labs, warp: Warp) -> Evidence:

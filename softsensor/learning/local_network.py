@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from softsensor.learning.rows import softmax
 from softsensor.learning.types import Array
 
 LABS_PER_FIELD = 12
@@ -20,6 +21,8 @@ REACH = 2.0  # widths; a point farther than this from every centre gets a field 
 
 @dataclass
 class LocalNetwork:
+    """The receptive fields, and the sums from which each one's linear model is solved."""
+
     centres: Array  # [field, coordinate]
     width: float
     shrinkage: float  # the pull of a local model toward the global one, in labs
@@ -57,14 +60,12 @@ class LocalNetwork:
 
     def validity(self, points: Array) -> Array:
         """ρ [point, field]. In the log domain, so that a far point falls to the nearest field."""
-        logs = (points @ self.centres.T - np.sum(self.centres**2, axis=1) / 2) / self.width**2
-        validity: Array = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -50))
-        validity /= validity.sum(axis=1, keepdims=True)
-        return validity
+        squares = np.vecdot(self.centres, self.centres)
+        return softmax((points @ self.centres.T - squares / 2) / self.width**2)
 
     def predict(self, points: Array, regressors: Array) -> Array:
         local = regressors @ self.coefficients[:, 1:].T + self.coefficients[:, 0]
-        prediction: Array = np.einsum("nf,nf->n", self.validity(points), local)
+        prediction: Array = np.vecdot(self.validity(points), local)
         return prediction
 
     def learn(self, point: Array, regressors: Array, y: float, weight: float = 1.0) -> None:
@@ -76,8 +77,9 @@ class LocalNetwork:
         self._absorb(point[None], regressors[None], np.array([y]), np.array([weight]))
 
     def _absorb(self, points: Array, regressors: Array, y: Array, weights: Array) -> None:
-        psi = np.column_stack([np.ones(len(y)), regressors])
-        rho = np.vstack([np.ones(len(y)), self.validity(points).T])
+        ones = np.ones((len(y), 1))
+        psi = np.concatenate([ones, regressors], axis=1)
+        rho = np.concatenate([ones, self.validity(points)], axis=1).T
         # A field forgets only as far as it is active, so it remembers a region left long ago.
         active = rho.sum(axis=1, keepdims=True)
         weighted = rho * weights * self.forgetting ** (active - np.cumsum(rho, axis=1))

@@ -21,7 +21,7 @@ LANDMARKS, NEWEST = 56, 16  # the labs from which the variance is estimated
 def whiten(k: Matrix, noise: Array) -> Array:
     """W, the inverse of the lower Cholesky factor of K = k + noise, so that K⁻¹ = WᵀW."""
     total = k.astype(float)
-    total[np.diag_indices_from(total)] += noise
+    total.flat[:: len(total) + 1] += noise  # the diagonal
     factor = cholesky(total.T, lower=False, overwrite_a=True, check_finite=False)
     whitener: Array = dtrtri(factor, lower=False, overwrite_c=True)[0].T
     return whitener
@@ -38,6 +38,8 @@ def distrust(k: Matrix, noise: Array, y: Array, limit: float) -> Array:
 
 @dataclass
 class Process:
+    """The labs that it knows, and the factor of their covariance, which gains a row per lab."""
+
     covariance: Covariance
     labs: Points
     y: Array
@@ -72,12 +74,17 @@ class Process:
         innovation = y - k @ self.alpha
 
         solved = stpmv(len(k), self.whitener, whitened)
-        row = np.append(-solved, 1.0)  # W gains the row (−K⁻¹k, 1)/σ
+        row = np.concatenate([-solved, [1.0]])  # W gains the row (−K⁻¹k, 1)/σ
         self.whitener = np.concatenate([self.whitener, row / np.sqrt(variance)], dtype=np.float32)
-        self.alpha = np.append(self.alpha, 0.0) + row * (innovation / variance)
+        self.alpha = np.concatenate([self.alpha, [0.0]]) + row * (innovation / variance)
         self.labs += point
-        self.y, self.noise = np.append(self.y, y), np.append(self.noise, noise)
+        self.y, self.noise = np.concatenate([self.y, [y]]), np.concatenate([self.noise, [noise]])
         vars(self).pop("mean", None)
+
+    def recent_level(self) -> float:
+        """The mean of the eight newest labs."""
+        recent = self.y[-8:]
+        return float(recent.sum() / len(recent))
 
     def newest(self) -> tuple[float, float]:
         """The newest lab's surprise in two parts: what the mean has left, and what it took up."""
@@ -124,15 +131,17 @@ class Uncertainty:
 
     def after(self, process: Process) -> Self:
         """With the lab that the process has just learnt."""
-        rows = np.arange(len(self.labs) + 1)
-        if len(rows) > LANDMARKS + NEWEST:
-            rows = np.delete(rows, LANDMARKS)
-        labs, noise = self.labs + process.labs[-1:], np.append(self.noise, process.noise[-1])
+        rows = np.arange(min(len(self.labs) + 1, LANDMARKS + NEWEST))
+        rows[LANDMARKS:] += len(self.labs) == len(rows)  # if full, the oldest recent lab goes
+        labs, noise = (
+            self.labs + process.labs[-1:],
+            np.concatenate([self.noise, process.noise[-1:]]),
+        )
         return self._of(process.covariance, labs[rows], noise[rows])
 
     def variance(self, covariance: Covariance, points: Points) -> Array:
         whitened = product(covariance.terms(points, self.labs, np.float32).k, self.whitener.T)
-        known = np.einsum("nl,nl->n", whitened, whitened)
+        known = np.vecdot(whitened, whitened)
         variance: Array = np.maximum(covariance.prior_variance(points) - known, 0)
         return variance
 

@@ -96,13 +96,13 @@ class LevelExperts:
 
     def predict(self, means: Single) -> Array:
         value = self.centre + self.spread * self.pool.predict(self._inputs(means))
-        return np.asarray(value.clip(self.lowest, self.highest), float)
+        return value.clip(self.lowest, self.highest)
 
     def learn(self, means: Single, y: Array) -> None:
         self.pool.learn(self._inputs(means)[0], float(self._target(y)[0]))
 
     def _inputs(self, means: Single) -> Array:
-        bounded: Array = np.tanh(means[:, self.chosen] / 1.2, dtype=float)
+        bounded: Array = np.tanh(means.take(self.chosen, axis=1) / 1.2, dtype=float)
         return bounded * (2.4 / math.sqrt(len(self.chosen)))  # a total variance of about 2
 
     def _target(self, y: Array) -> Array:
@@ -152,12 +152,14 @@ class ChangeNetwork:
         """The operating point and the regressors."""
         projected = product(_softened(means), self.projection).astype(float)
         points = _operating_point(z, projected[:, -3:], self.named, self.only_named)
-        return points, np.column_stack(
-            [projected[:, :-3], np.full(len(z), self.newest)]
-        ) - self.start
+        regressors = np.empty((len(z), len(self.start)))
+        regressors[:, :-1], regressors[:, -1] = projected[:, :-3], self.newest
+        return points, regressors - self.start
 
 
 def _operating_point(z: Single, learnt: Array, named: Indices, only_named: bool) -> Array:
+    if not len(named):
+        return learnt
     given = np.arcsinh(z[:, 0, named].astype(float))
     return given / np.sqrt(len(named)) if only_named else np.hstack([learnt, given])
 

@@ -1,4 +1,4 @@
-"""A matrix product in which a row's result does not depend on how many rows follow it.
+"""Operations in which a row's result does not depend on how many rows follow it.
 
 BLAS picks its order of summation by the shape of the whole product. In single precision that shows
 in the sixth digit, so cutting a replay short would change its last estimates.
@@ -13,11 +13,22 @@ Rows = TypeVar("Rows", bound=NDArray[np.floating[Any]])
 TILE = 16
 
 
+def softmax(logs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Weights in proportion to exp(logs), which sum to 1 in each row and are never quite 0."""
+    weights: NDArray[np.float64] = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -50))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
 def product(rows: Rows, matrix: NDArray[np.floating[Any]]) -> Rows:
-    """rows @ matrix, as a stack of products of one shape."""
+    """rows @ matrix, computed TILE rows at a time. Either may be a stack of matrices."""
     if rows.dtype == float:  # its rounding is too fine to show
         return cast(Rows, rows @ matrix)
-    count, width = rows.shape
-    padding = np.zeros((-count % TILE, width), rows.dtype)
-    tiles = (np.concatenate([rows, padding]) if len(padding) else rows).reshape(-1, TILE, width)
-    return cast(Rows, (tiles @ matrix).reshape(-1, matrix.shape[1])[:count])
+    *stack, count, width = rows.shape
+    tiles: NDArray[np.floating[Any]] = rows
+    if count % TILE:
+        tiles = np.zeros((*stack, count + -count % TILE, width), rows.dtype)
+        tiles[..., :count, :] = rows
+    matrix = np.ascontiguousarray(matrix)  # or BLAS would rearrange it for every tile
+    result = tiles.reshape(*stack, -1, TILE, width) @ matrix[..., None, :, :]
+    return cast(Rows, result.reshape(*result.shape[:-3], -1, result.shape[-1])[..., :count, :])

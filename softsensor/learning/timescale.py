@@ -12,6 +12,8 @@ _WIDTHS = np.diff(LADDER, prepend=-1.0)
 
 @dataclass
 class Timescale:
+    """The finest and the longest lag at which a model reads its inputs."""
+
     unit: float  # seconds: the finest lag that is told apart
     octaves: int  # the filters reach back 2^octaves units
 
@@ -79,4 +81,4 @@ def narrow(bands: Array, ages: Array, delay: Array | None = None) -> Array:
 def lab_interval(time: Array) -> float:
     """The usual seconds between two or more distinct times. Repeats of a sample do not count."""
     gaps = np.diff(np.unique(time))
-    return float(np.median(gaps[gaps > np.quantile(gaps, 0.9, method="lower") / 15]))
+    return float(np.median(gaps[gaps > np.sort(gaps)[int(0.9 * (len(gaps) - 1))] / 15]))

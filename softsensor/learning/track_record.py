@@ -45,7 +45,7 @@ class TrackRecord:
         count = MEMORIES[-1] * count + 1
         variance += ((y - mean) ** 2 * (1 - 1 / count) - variance) / count
         self.level = np.array([count, mean + (y - mean) / count, variance])
-        for cached in ("_standing", "best_weights"):
+        for cached in ("_record_features", "best_weights"):
             vars(self).pop(cached, None)
         members, sd = members_of(memo), memo[2]
         if not (np.isfinite(members).all() and sd > 0):
@@ -63,7 +63,7 @@ class TrackRecord:
         self.wins = kept * self.wins + np.log((np.abs(e - d) + floor) / (abs(e) + floor))
         misses = (e - d) / np.sqrt(s**2 + np.mean((e - d) ** 2) / 8)
         self.products = MEMORIES[-1] * self.products + np.outer(misses, misses)
-        self.errors = np.append(e, self.errors[:-1])
+        self.errors = np.array([e, *self.errors[:-1]])
 
     def loss(self, member: str) -> float:
         """A member's squared error over the consensus's, in the long run; 1 at first."""
@@ -86,55 +86,56 @@ class TrackRecord:
         # Given that Σw = 1, the prior's term is wᵀ·(1 − PRIOR·1ᵀ − 1·PRIORᵀ)·w plus a constant.
         cost = self.products + PRIOR_LABS * (np.eye(len(PRIOR)) - PRIOR - PRIOR[:, None] + 2)
         used = np.ones(len(PRIOR), bool)
-        while (free := np.linalg.solve(cost[np.ix_(used, used)], np.ones(used.sum()))).min() < 0:
+        while (free := np.linalg.solve(cost[used][:, used], np.ones(used.sum()))).min() < 0:
             used[np.flatnonzero(used)[free.argmin()]] = False  # w ∝ cost⁻¹·1 over those used
         weights = np.zeros(len(PRIOR))
         weights[used] = free / free.sum()
         return weights
 
     @cached_property
-    def _standing(self) -> tuple[Array, Array, Array]:
-        """What changes only with a lab: [member, feature], and the plant's unsigned and signed."""
+    def _record_features(self) -> tuple[Array, Array, Array]:
+        """The features that change only with a lab: each member's, the plant's unsigned ones, and
+        the plant's signed ones.
+        """
         usual = self.squares[1] / max(self.labs[1], 1) + 1e-300
         squares, labs = self.squares[:, None] + usual, self.labs[:, None] + 2
         losses = np.log(np.maximum(1 + (self.spreads - 2 * self.gains) / squares, 1e-3))
         slopes = np.arcsinh(2 * self.gains / (self.spreads + usual))  # of e on d
         wins, best = np.arcsinh(5 * self.wins / labs), np.log(self.best_weights + 0.01) + 2
-        members = np.vstack([np.arcsinh(3 * losses), slopes, wins, best])
+        members = np.concatenate([np.arcsinh(3 * losses), slopes, wins, best[None]])
         shape = self.shape / labs
         trends = np.log(squares / (labs - 1) / usual)[::2, 0]
         even = [np.log1p(self.labs[-1]) - 4, *trends, *shape[:, :2].ravel(), *4 * shape[:, 4]]
-        return members.T, np.array(even), 4 * shape[:, 2:4].ravel()
+        return members.T[None], np.array(even)[None, None], 4 * shape[:, 2:4].ravel()
 
-    def features(self, opinions: Opinions) -> tuple[Array, Array]:
-        """[row, member, feature], and each row's scale."""
+    def features(self, opinions: Opinions) -> tuple[list[Array], Array]:
+        """The features [row, member, feature] in parts, as the gate takes them, and the scales."""
         members, sd, novelty, doubt, age = opinions
-        (standing, even, odd), (_, mean, variance) = self._standing, self.level
+        (records, even, odd), (_, mean, variance) = self._record_features, self.level
         s, middle = self.scale(sd), consensus(members)
         spread = np.sqrt(variance + 0.01 * s**2)
-        apart = np.arcsinh(
-            np.column_stack([members - middle[:, None], np.tile(self.errors, (len(s), 1))])
-            / s[:, None]
-        )
-        signed = np.column_stack(
-            [apart, np.arcsinh((middle - mean) / spread), np.tile(odd, (len(s), 1))]
-        )
-        own = apart[:, : len(MEMBERS), None]
+
+        # What changes sign with the target: each member's distance from the consensus, the newest
+        # errors, the consensus's distance from the labs' mean, and the errors' bias and skew.
+        signed = np.empty((len(s), _M + 4 + len(odd)))
+        distances = signed[:, : _M + 4]
+        distances[:, :_M] = (members - middle[:, None]) / s[:, None]
+        distances[:, _M:-1] = self.errors / s[:, None]
+        distances[:, -1] = (middle - mean) / spread
+        np.arcsinh(distances, out=distances)
+        signed[:, _M + 4 :] = odd
+
+        sizes = np.abs(distances)
         circumstances = [
             np.log(sd / s),
             np.log(s / spread),
             np.arcsinh(novelty),
             np.arcsinh(3 * doubt),
+            np.minimum(np.log(age + 0.1), 3),
         ]
-        shared = np.column_stack(
-            [*circumstances, np.log(age + 0.1).clip(max=3), np.abs(signed[:, : len(MEMBERS) + 4])]
-        )
-        parts = [
-            np.abs(own),
-            np.tanh(4 * own) * signed[:, None],  # positive where it points this member's way
-            standing[None],
-            shared[:, None],
-            even[None, None],
-        ]
-        shape = len(s), len(MEMBERS)
-        return np.concatenate([np.broadcast_to(p, (*shape, p.shape[2])) for p in parts], 2), s
+        shared = np.concatenate([np.array(circumstances).T, sizes], axis=1)
+        own = np.empty((len(s), _M, 1 + signed.shape[1]))
+        own[..., 0] = sizes[:, :_M]
+        # Each signed feature, turned so that it is positive where it points this member's way.
+        np.multiply(np.tanh(4 * distances[:, :_M, None]), signed[:, None], out=own[..., 1:])
+        return [own, records, shared[:, None], even], s

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -24,28 +24,32 @@ def write_rows(
     file: BinaryIO, predictions: Iterable[Predictions], *, with_spec: bool = False
 ) -> None:
     """Appends these predictions in order of time, then of sensor."""
-    if tables := [_table(each, with_spec) for each in predictions if len(each.time)]:
-        rows = pl.concat(tables).sort("time", "sensor")
+    if batches := [each for each in predictions if len(each.time)]:
+        rows = _table(batches, with_spec).sort("time", "sensor")
         rows.write_csv(file, include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
 
 
-def _table(predictions: Predictions, with_spec: bool) -> pl.DataFrame:
-    width = predictions.high - predictions.low
+def _table(batches: list[Predictions], with_spec: bool) -> pl.DataFrame:
+    def column(name: str) -> NDArray[Any]:
+        parts = ((getattr(each, name), len(each.time)) for each in batches)
+        return np.concatenate([np.full(n, np.nan) if part is None else part for part, n in parts])
+
+    low, high = column("low"), column("high")
+    width = high - low
+    sensors = pl.Series([_cell((each.sensor,)) for each in batches])
+    batch_of_row = np.arange(len(batches)).repeat([len(each.time) for each in batches])
+    reasons = [_cell(phrases) for each in batches for phrases in each.reasons]
     columns = {
-        "time": np.round(predictions.time * 1e6).astype("datetime64[us]"),
-        "sensor": _cell((predictions.sensor,)),
-        "value": _rounded(predictions.value, width),
-        "low": _rounded(predictions.low, width),
-        "high": _rounded(predictions.high, width),
-        "quality": pl.Series(QUALITIES).gather(predictions.status),
-        "reasons": pl.Series(list(map(_cell, predictions.reasons)), dtype=pl.String),
+        "time": np.round(column("time") * 1e6).astype("datetime64[us]"),
+        "sensor": sensors.gather(batch_of_row),
+        "value": _rounded(column("value"), width),
+        "low": _rounded(low, width),
+        "high": _rounded(high, width),
+        "quality": pl.Series(QUALITIES).gather(column("status")),
+        "reasons": pl.Series(reasons, dtype=pl.String),
     }
     if with_spec:
-        off_spec, heading = (
-            width * np.nan if each is None else each
-            for each in (predictions.off_spec, predictions.heading)
-        )
-        columns |= {"off_spec": off_spec, "heading": _rounded(heading, width)}
+        columns |= {"off_spec": column("off_spec"), "heading": _rounded(column("heading"), width)}
     return pl.DataFrame(columns, nan_to_null=True)
 
 

@@ -13,6 +13,7 @@ from softsensor.config import load
 from softsensor.engine import Engine
 from softsensor.events import FatalError, UsageError
 from softsensor.files import Problems, read_labs, read_measurements
+from softsensor.memory import reuse_freed_memory
 from softsensor.replay.comparison import Variant
 from softsensor.replay.driver import drive
 from softsensor.replay.progress import Bar
@@ -85,6 +86,7 @@ def _work(
     selection: Selection,
 ) -> None:
     """Sends the share that is done, again and again, and then the Variant or an error."""
+    reuse_freed_memory()
     with tidy_on_signals(), suppress(BrokenPipeError):
         try:
             pipe.send(_replay(pipe, path, measurements, labs, selection))

@@ -89,7 +89,8 @@ class Crosscheck:
         the precision of that prediction. The last two are 0 where a tag cannot be judged.
         """
         z = np.where(self._scale > 0, (x - self._mean) * self._scale, 0)
-        gone, z, full = np.isnan(z), np.nan_to_num(z), self._precision
+        gone, full = np.isnan(z), self._precision
+        z[gone] = 0
         pull, precision = z @ full, np.tile(full.diagonal(), (len(z), 1))
         for pattern in {row.tobytes(): row for row in gone[gone.any(axis=1)]}.values():
             rows = (gone == pattern).all(axis=1)

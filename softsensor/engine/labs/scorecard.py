@@ -40,11 +40,11 @@ class Scorecard:
         self._misses: deque[float] = deque([0.0] * 4, maxlen=4)  # in half-widths of the interval
         for record in learnt:
             self._add(record)
-        self._take_stock()
+        self._update_usual_figures()
 
     def add(self, record: LabRecord) -> None:
         self._add(record)
-        self._take_stock()
+        self._update_usual_figures()
 
     def _add(self, record: LabRecord) -> None:
         self._records.append(record)
@@ -67,7 +67,7 @@ class Scorecard:
             misses.append(abs(value - estimate) / half_width)
             self.missing_badly = min(misses) > 1 or max(misses[-1], misses[-2] / 2) > FAR_OUTSIDE
 
-    def _take_stock(self) -> None:
+    def _update_usual_figures(self) -> None:
         limits = [r.lab for r in islice(reversed(self._records), 10) if r.lab.censored]
         self.unmeasured = (
             limits[0].bounds if 2 * len(limits) > min(len(self._records), 10) else None

@@ -115,7 +115,7 @@ class Publisher:
         risk = None
         if spec := self._config.spec:  # before the clip, which would hide how far out it is
             risk = off_spec(value, half_width, passable(spec, labs.range[0]), labs.resolution)
-        value, low, high = np.clip([value, low, high], floor, ceiling)
+        value, low, high = np.array([value, low, high]).clip(floor, ceiling)
         useless = (high - low > spread + labs.resolution) & (spread > 0 and not labs.unmeasured)
         signs = Signs(
             (high - low) / labs.usual_width,

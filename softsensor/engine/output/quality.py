@@ -83,13 +83,13 @@ class Assessor:
         """Status and reasons per row. `doubts` apply to every row."""
         novel = (signs.novelty > NOVEL) | ((signs.novelty > 1) & (signs.width > WIDE_IF_NOVEL))
         wide = ((signs.width > WIDE) | signs.useless) & ~novel
-        stopped = np.where(np.isnan(rows.running), 2, rows.running == 0)
-        table = np.column_stack([stopped, novel, wide, signs.beyond, signs.overdue])
-        if rows.codes is None and not (self._recent.any() or table.any()):
+        marks = [rows.running != 1, novel, wide, signs.beyond, signs.overdue]
+        if rows.codes is None and not (np.count_nonzero(self._recent) or np.count_nonzero(marks)):
             status, reasons = _combine(doubts)
             return np.full(len(rows), status, np.int8), [reasons] * len(rows)
 
-        table = np.hstack([table, self._faults(rows)])
+        stopped = np.where(np.isnan(rows.running), 2, rows.running == 0)
+        table = np.column_stack([stopped, *marks[1:], self._faults(rows)])
         starts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
         statuses, all_reasons = np.empty(len(rows), np.int8), []
         for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):

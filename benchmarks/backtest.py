@@ -36,6 +36,8 @@ Figures = Iterator[tuple[str, str]]
 
 
 class Cost(NamedTuple):
+    """The seconds and the peak memory that a process took."""
+
     wall: float
     cpu: float
     megabytes: float

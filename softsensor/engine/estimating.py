@@ -1,4 +1,4 @@
-"""Asks the model that speaks for its forecast, and gathers the doubts about it."""
+"""Gets the forecast from the published model, and gathers the reasons to doubt it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ class Estimator:
     _cases: Cases
     _publisher: Publisher
     _columns: InputColumns
-    _taken_up: tuple[object, int] = (None, 0)  # the model, and its revision
+    _followed: tuple[object, int] = (None, 0)  # the model, and its revision
 
     @property
     def model(self) -> Candidate | PinnedModel:
@@ -68,8 +68,8 @@ class Estimator:
         return model.predict(time, self._recorder.bands(time, model.ages, model.delays), starts)
 
     def estimate(self, time: Array) -> tuple[Shaped, Notes]:
-        """With the notes by which a lab that is sampled at one of these times will be judged."""
-        self._take_up_changes()
+        """The estimates, and the notes by which a lab sampled at one of these times is judged."""
+        self._follow_model()
         candidate = forecast = self._forecast(self._training.candidate, time)
         notes, newest = BLANK.repeat(len(time)), self._scorecard.newest
         if self._pins.model:
@@ -101,14 +101,15 @@ class Estimator:
             predictions, heading=ahead.value, heading_off_spec=ahead.off_spec, heading_by=by
         )
 
-    def _take_up_changes(self) -> None:
+    def _follow_model(self) -> None:
+        """If the published model has changed, weigh its inputs again and ramp to its value."""
         self._pins.follow(self._training.revision, self._cases.examples)
         model, control = self.model, self._config.control
-        if (model, model.revision) == self._taken_up:
+        if (model, model.revision) == self._followed:
             return
-        if model is not self._taken_up[0]:
+        if model is not self._followed[0]:
             self._publisher.weigh_inputs(model.summary, self._scorecard.unexplained())
-        self._taken_up = model, model.revision
+        self._followed = model, model.revision
         if control and (time := self._publisher.last_time) > -math.inf:
             ramp = (self._scorecard.interval or 0) if control.ramp is None else control.ramp
             if (left := self._pins.rolled_back_at + ROLLBACK_RAMP - time) > 0:

@@ -19,6 +19,8 @@ HISTORY = 12  # labs that are needed before a break can be told from bad luck
 
 @dataclass
 class Breaks:
+    """The times of the breaks that have been found."""
+
     times: Array = field(default_factory=lambda: np.zeros(0))
     gain_times: Array = field(default_factory=lambda: np.zeros(0))  # those that changed the gains
 
@@ -55,16 +57,18 @@ def _inputs_moved(x: Array, place: int) -> bool:
 
 
 class Break(NamedTuple):
+    """A break that the newest labs point to, and whether it changed the gains too."""
+
     labs_ago: int  # 2 if the last two labs came after it
     gains: bool
 
 
-def likeliest_break(process: Process, reach: int, misses: Array) -> Break | None:
-    """Among the last `reach` labs, given all the labs before them.
+def likeliest_break(process: Process, searched: int, misses: Array) -> Break | None:
+    """Among the last `searched` labs, given all the labs before them.
 
     `misses` are the sizes of past forecast errors, in sd.
     """
-    count = min(reach, min(len(process.y), len(misses)) - HISTORY)
+    count = min(searched, min(len(process.y), len(misses)) - HISTORY)
     if count < 2:
         return None
     earlier, innovations = np.split(process.whitened(process.y), [-count])

@@ -142,7 +142,7 @@ def _ended(dy: Array, dx: Array) -> int:
 
 def _tamed(changes: Array) -> Array:
     """[lag, lab, input] with a variance of 1 over the labs, no outliers and nothing missing."""
-    changes = np.where(np.isnan(changes), 0, changes)
+    changes = np.where(np.isfinite(changes), changes, 0)
     tamed: Array = changes / (np.abs(changes).mean(axis=(0, 1), dtype=float) + 1e-300)
     tamed.clip(-2.5, 2.5, out=tamed)
     tamed -= tamed.mean(axis=1, keepdims=True)

@@ -44,7 +44,7 @@ class Frame:
 
 @dataclass
 class NewestLabs:
-    """What the labs alone say."""
+    """The last lab, a fading mean of the labs, and any lab that awaits confirmation."""
 
     time: float = -np.inf  # in lab intervals
     batch: float = 0.0
@@ -116,7 +116,10 @@ class Ensemble:
         )
 
     def opinions(self, points: Points) -> tuple[Opinions, Array]:
-        """Without the manipulated inputs' effect; and the part that corrects for recent labs."""
+        """Each member's estimate, and the part of the consensus that corrects for recent labs.
+
+        The manipulated inputs' effect is left out.
+        """
         flexible, newest = self.flexible, self.newest
         seen = [kernel.see(points) for kernel in self.kernels]
         covariance, warp = flexible.process.covariance, flexible.warp

@@ -18,6 +18,8 @@ SWEEPS = 8
 
 @dataclass
 class Gains:
+    """Each manipulated input's gain, and how its effect is spread over its recent past."""
+
     inputs: Indices
     gain: Array
     centre: Array

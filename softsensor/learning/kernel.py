@@ -9,10 +9,10 @@ import numpy as np
 from softsensor.learning import relevance
 from softsensor.learning.covariance import Covariance, Points, Sizes
 from softsensor.learning.features import Features, Warp
-from softsensor.learning.labs import Labs
+from softsensor.learning.labs import TrainingSet
 from softsensor.learning.mean import Estimate
 from softsensor.learning.process import Process, distrust
-from softsensor.learning.relevance import Beliefs, Evidence, Prior
+from softsensor.learning.relevance import Beliefs, Prior, WarpedLabs
 from softsensor.learning.timescale import Timescale
 from softsensor.learning.types import Array, Indices, Single
 
@@ -77,7 +77,9 @@ class KernelModel:
     variance: float  # of a usual forecast, on the warped target
 
     @classmethod
-    def fit(cls, style: Style, timescale: Timescale, labs: Labs, start: Array | None) -> Self:
+    def fit(
+        cls, style: Style, timescale: Timescale, labs: TrainingSet, start: Array | None
+    ) -> Self:
         labs, filters = labs.sample(style.labs), style.filters(timescale)
         features = Features.fit(
             labs.points.z,
@@ -90,7 +92,7 @@ class KernelModel:
         prior = Prior(
             style.beliefs, np.arange(len(features.filters)) % len(filters), labs.prior_weight
         )
-        theta = _learn_relevance(prior, _evidence(labs.sample(style.evidence), warp), start)
+        theta = _learn_relevance(prior, _warped(labs.sample(style.evidence), warp), start)
 
         limit = np.clip(
             np.count_nonzero(labs.prior_weight), style.features, 2 * style.features
@@ -98,7 +100,7 @@ class KernelModel:
         chosen, covariance = _thin(
             prior.covariance(theta), labs.points.z, len(labs.prior_weight), limit
         )
-        known = _evidence(labs, warp)
+        known = _warped(labs, warp)
         points = known.points.seen_as(known.points.z.take(chosen, axis=1))
         noise = known.noise + covariance.noise(points, known.stretch)
         process = Process.fit(covariance, points, known.y, noise, OUTLIER)
@@ -115,7 +117,7 @@ class KernelModel:
 
     def learn(self, seen: Points, y: Array, noise: Array) -> None:
         self.warp.highest = max(self.warp.highest, float(y[0]))
-        lab = _evidence(Labs(seen, y, noise), self.warp)
+        lab = _warped(TrainingSet(seen, y, noise), self.warp)
         own = lab.noise + self.process.covariance.noise(seen, lab.stretch)
         self.process.learn(seen, lab.y[0], own[0])
 
@@ -151,12 +153,12 @@ class Unwarping:
         return self._warp.mean(means, self._variance + doubt)
 
 
-def _evidence(labs: Labs, warp: Warp) -> Evidence:
+def _warped(labs: TrainingSet, warp: Warp) -> WarpedLabs:
     noise = labs.noise * warp.slope(labs.y) ** 2 + labs.points.doubt / 2
-    return Evidence(labs.points, warp(labs.y), noise, warp.stretch(labs.y))
+    return WarpedLabs(labs.points, warp(labs.y), noise, warp.stretch(labs.y))
 
 
-def _learn_relevance(prior: Prior, labs: Evidence, start: Array | None) -> Array:
+def _learn_relevance(prior: Prior, labs: WarpedLabs, start: Array | None) -> Array:
     if start is None:
         return relevance.learn(prior, np.zeros(prior.dimension), labs, 3 * BUDGET)
     # Outliers are judged first, so that they cannot bend what is learnt.

@@ -12,11 +12,13 @@ OLDER = 0.12  # the share of a sample that is not simply the newest labs
 
 
 @dataclass
-class Labs:
+class TrainingSet:
+    """Labs with their inputs, oldest first."""
+
     points: Points  # z is [lab, band, input]: standardised and complete
     y: Array
     noise: Array  # beyond a normal lab's, in the target's units squared
-    prior_weight: Array = field(default_factory=lambda: np.zeros(0))  # [input]: its prior weight
+    prior_weight: Array = field(default_factory=lambda: np.zeros(0))  # by input
 
     @property
     def spread(self) -> float:

@@ -18,6 +18,8 @@ GAIN = 0.3
 
 @dataclass
 class Level:
+    """Stands in for the ensemble while there are too few labs to train one."""
+
     spec: Spec
     gains: Gains | None = None
     values: list[float] = field(default_factory=list)
@@ -42,10 +44,10 @@ class Level:
         level = np.average(recent, weights=(1 - GAIN) ** np.arange(len(recent))[::-1])
         # Student's interval for one more lab. A single lab says nothing of the spread: assume much.
         freedom = max(len(y) - 1, 1)
-        reach = stdtrit(freedom, 0.95) * spread_of(y) * np.sqrt((len(y) + 1) / freedom)
+        half_width = stdtrit(freedom, 0.95) * spread_of(y) * np.sqrt((len(y) + 1) / freedom)
         value, zero = level + self.gains.effect(x), np.zeros(len(time))
-        memo = write_memo(value, zero + reach / NORMAL_90)
-        return Forecast(value, value - reach, value + reach, zero, zero.copy(), memo)
+        memo = write_memo(value, zero + half_width / NORMAL_90)
+        return Forecast(value, value - half_width, value + half_width, zero, zero.copy(), memo)
 
     def learn(self, example: Example) -> None:
         x = narrow(example.bands, self.ages)[None]

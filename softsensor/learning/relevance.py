@@ -36,8 +36,8 @@ class Beliefs:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The labs that relevance is learnt from."""
+class WarpedLabs:
+    """The labs that relevance is learnt from, with their values on the warped scale."""
 
     points: Points
     y: Array
@@ -47,9 +47,11 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Prior:
+    """Turns the coordinates θ into a covariance, and slopes by the covariance into slopes by θ."""
+
     beliefs: Beliefs
     stages: Indices  # [filter]: its place in time; a second run from 0 are the differences
-    prior_weight: Array  # [input]: its prior weight; 0 switches it off
+    prior_weight: Array  # [input]; 0 switches an input off
 
     @cached_property
     def shares(self) -> Array:
@@ -109,7 +111,7 @@ class Prior:
         return np.concatenate(parts)
 
 
-def learn(prior: Prior, start: Array, evidence: Evidence, budget: int) -> Array:
+def learn(prior: Prior, start: Array, evidence: WarpedLabs, budget: int) -> Array:
     """θ after about `budget` evaluations. Stopping early is cheap, and it regularises."""
     from scipy.optimize import minimize  # large, and needed only in the retrain worker
 
@@ -132,7 +134,7 @@ def learn(prior: Prior, start: Array, evidence: Evidence, budget: int) -> Array:
     return theta
 
 
-def cost(theta: Array, prior: Prior, labs: Evidence, precision: Precision) -> tuple[float, Array]:
+def cost(theta: Array, prior: Prior, labs: WarpedLabs, precision: Precision) -> tuple[float, Array]:
     """Minus the log posterior of θ, and its gradient."""
     covariance, points = prior.covariance(theta), labs.points
     s, terms = covariance.sizes, covariance.terms(points, points, precision)

@@ -11,6 +11,8 @@ from softsensor.learning.types import Array, Single
 
 @dataclass
 class Response:
+    """Each input's importance, gain and delay, measured at a retrain for people to read."""
+
     importance: Array
     gain: Array
     delay: Array

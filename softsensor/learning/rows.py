@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-Rows = TypeVar("Rows", bound=NDArray[np.floating[Any]])
+Floats = TypeVar("Floats", bound=NDArray[np.floating[Any]])
 TILE = 16
 
 
@@ -20,15 +20,14 @@ def softmax(logs: NDArray[np.float64]) -> NDArray[np.float64]:
     return weights
 
 
-def product(rows: Rows, matrix: NDArray[np.floating[Any]]) -> Rows:
+def product(rows: Floats, matrix: NDArray[np.floating[Any]]) -> Floats:
     """rows @ matrix, computed TILE rows at a time. Either may be a stack of matrices."""
     if rows.dtype == float:  # its rounding is too fine to show
-        return cast(Rows, rows @ matrix)
+        return cast(Floats, rows @ matrix)
     *stack, count, width = rows.shape
     tiles: NDArray[np.floating[Any]] = rows
     if count % TILE:
         tiles = np.zeros((*stack, count + -count % TILE, width), rows.dtype)
         tiles[..., :count, :] = rows
-    matrix = np.ascontiguousarray(matrix)  # or BLAS would rearrange it for every tile
     result = tiles.reshape(*stack, -1, TILE, width) @ matrix[..., None, :, :]
-    return cast(Rows, result.reshape(*result.shape[:-3], -1, result.shape[-1])[..., :count, :])
+    return cast(Floats, result.reshape(*result.shape[:-3], -1, result.shape[-1])[..., :count, :])

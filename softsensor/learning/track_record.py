@@ -17,7 +17,7 @@ from softsensor.learning.types import Array
 MEMORIES = np.array([0.75, 0.95, 0.995])  # what is kept with each lab: about 4, 20 and 200 labs
 PRIOR = np.array([0.25, 0.2, 0.1, 0.2, 0.05, 0.05, 0.05, 0.05, 0.05])  # the members' weights
 PRIOR_LABS = 8
-FARTHEST = 5.0  # scales; or one step in the plant would widen the interval for fifty labs
+FARTHEST = 5.0  # scales at which an error is capped, or a step would widen fifty intervals
 _K, _M = len(MEMORIES), len(MEMBERS)
 
 
@@ -31,12 +31,12 @@ class TrackRecord:
 
     labs: Array = field(default_factory=_zeros(_K))  # Σ 1
     squares: Array = field(default_factory=_zeros(_K))  # Σ e²
-    # Σ of log|e|/s, log|e|/sd, and the tamed e, e³ and e·e₋₁
+    # Σ of log|e|/s, log|e|/sd, and the capped e, e³ and e·e₋₁
     shape: Array = field(default_factory=_zeros(_K, 5))
     gains: Array = field(default_factory=_zeros(_K, _M))  # Σ e·d
     spreads: Array = field(default_factory=_zeros(_K, _M))  # Σ d²
     wins: Array = field(default_factory=_zeros(_K, _M))  # Σ log(|e − d| / |e|): no one lab sways it
-    products: Array = field(default_factory=_zeros(_M, _M))  # Σ (e − d)·(e − d)ᵀ, tamed
+    products: Array = field(default_factory=_zeros(_M, _M))  # Σ (e − d)·(e − d)ᵀ, capped
     errors: Array = field(default_factory=_zeros(3))  # the newest first
     level: Array = field(default_factory=_zeros(3))  # the labs' count, mean and variance
 
@@ -51,8 +51,8 @@ class TrackRecord:
         if not (np.isfinite(members).all() and sd > 0):
             return
         e, d, s = y - consensus(members), members - consensus(members), float(self.scale(sd))
-        tamed = FARTHEST * s / np.maximum(abs(e), FARTHEST * s)
-        e, d = tamed * e, tamed * d
+        cap = FARTHEST * s / np.maximum(abs(e), FARTHEST * s)
+        e, d = cap * e, cap * d
         floor, (z, before) = 0.2 * s, np.tanh(np.array([e, self.errors[0]]) / (2 * s))
         sizes = np.log((abs(e) + floor) / np.array([s, sd]))
         kept = MEMORIES[:, None]

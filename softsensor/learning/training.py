@@ -14,7 +14,7 @@ from softsensor.learning.gains import Gains
 from softsensor.learning.inputs import Inputs, prior_weight
 from softsensor.learning.judgement import Judgement
 from softsensor.learning.kernel import CAUTIOUS, STYLES, KernelModel
-from softsensor.learning.labs import Labs
+from softsensor.learning.labs import TrainingSet
 from softsensor.learning.packing import pack, unpack
 from softsensor.learning.process import Process, Uncertainty, whiten
 from softsensor.learning.regional import ChangeNetwork, LevelExperts, Means
@@ -51,7 +51,7 @@ def fit(job: Job) -> Snapshot:
         sample = examples[: -200 : len(examples) // 100] + examples[-200:]
         parent = _train(spec, sample, None, deepcopy(judgement), breaks)
     if parent:
-        table = Table.of(examples, parent.ages, DeadTimes.of(parent.delays, examples))
+        table = ExampleTable.of(examples, parent.ages, DeadTimes.of(parent.delays, examples))
         labs = table.labs(parent.frame, parent.gains, parent.response.shares)
         if job.drifted:
             _look_for_break(parent, labs, table.time)
@@ -64,7 +64,7 @@ def fit(job: Job) -> Snapshot:
 
 
 @dataclass(frozen=True)
-class Table:
+class ExampleTable:
     """Examples, column by column."""
 
     x: Array
@@ -84,12 +84,14 @@ class Table:
         )
         return cls(x, *np.array([(e.time, e.value, e.noise, e.batch_start) for e in examples]).T)
 
-    def labs(self, frame: Frame, gains: Gains, shares: Array) -> Labs:
+    def labs(self, frame: Frame, gains: Gains, shares: Array) -> TrainingSet:
         points = frame.locate(self.time, self.x, self.batch_start, shares)
-        return Labs(points, self.value - gains.effect(self.x), self.noise, prior_weight(points.z))
+        return TrainingSet(
+            points, self.value - gains.effect(self.x), self.noise, prior_weight(points.z)
+        )
 
 
-def _look_for_break(parent: Ensemble, labs: Labs, time: Array) -> None:
+def _look_for_break(parent: Ensemble, labs: TrainingSet, time: Array) -> None:
     flexible, recent = parent.flexible, labs.sample(300)
     seen, covariance, warp = flexible.see(recent.points), flexible.process.covariance, flexible.warp
     noise = (
@@ -120,7 +122,7 @@ def _train(
     if ((delays > 0) != (known > 0)).any():
         parent = None
     dead_times = DeadTimes.of(delays, examples)
-    table = Table.of(examples, timescale.ages, dead_times)
+    table = ExampleTable.of(examples, timescale.ages, dead_times)
     breaks.review(table.time, table.x[:, 0])
     inputs = Inputs.fit(table.time, table.x, ignored=list(spec.gain_bounds))
     frame = Frame(timescale, timescale.ages, interval, inputs, breaks, dead_times)
@@ -161,7 +163,7 @@ def _train(
 
 
 def _fit_gains(
-    spec: Spec, table: Table, frame: Frame, shares: Array, parent: Ensemble | None
+    spec: Spec, table: ExampleTable, frame: Frame, shares: Array, parent: Ensemble | None
 ) -> Gains:
     """In turn: the covariance of what the manipulated inputs leave, and their gains under it."""
     gains, start = Gains.assume(spec, table.x), None

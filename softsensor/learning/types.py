@@ -52,9 +52,7 @@ class Snapshot:
     """The result of a retrain."""
 
     through: int  # the index of the last lab that it has seen
-    retained: tuple[
-        int, ...
-    ]  # indices of the labs that the next retrain wants again; a bounded number
+    retained: tuple[int, ...]  # indices of the labs that the next retrain wants again
     arrays: Arrays
 
 

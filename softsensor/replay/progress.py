@@ -10,6 +10,8 @@ from softsensor.files import History
 
 
 class Bar:
+    """Shows which file is being read, and then how far the replay has come."""
+
     def __init__(self) -> None:
         console = Console(stderr=True)
         self._progress = Progress(

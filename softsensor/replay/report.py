@@ -45,6 +45,8 @@ class _Published:
 
 
 class Report:
+    """Keeps an outline of what each sensor publishes, from which the page is written at the end."""
+
     def __init__(self) -> None:
         self._published: defaultdict[str, _Published] = defaultdict(_Published)
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from benchmarks import gate_fitting
+from softsensor.learning.gate import trained_gate
 from softsensor.learning.interval import Interval
 from softsensor.learning.judgement import Judgement
 from softsensor.learning.opinions import MEMBERS, Opinions, write_memo
@@ -62,6 +63,14 @@ def test_the_gate_is_blind_to_units_offset_and_sign():
     turned = taught(7 - 1e3 * y, 7 - 1e3 * members, 1e3).weigh(opinions(7 - 1e3 * rows, 1e3))
     assert turned[0] == pytest.approx(weights, abs=1e-6)
     assert turned[1] == pytest.approx(1e3 * sd)
+
+
+def test_the_gate_reads_features_in_parts_as_it_reads_the_table_that_it_was_trained_on():
+    record = taught(*forecasts(0, 1)).track_record
+    parts, _ = record.features(opinions(forecasts(1, 3, labs=5)[1]))
+    table = np.dstack([np.broadcast_to(part, (5, COUNT, part.shape[2])) for part in parts])
+    for in_parts, whole in zip(trained_gate()(*parts), trained_gate()(table), strict=True):
+        assert in_parts == pytest.approx(whole)
 
 
 def test_the_gate_expects_a_larger_error_where_the_members_disagree():

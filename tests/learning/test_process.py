@@ -11,7 +11,7 @@ from softsensor.learning import process as module
 from softsensor.learning.covariance import OUTAGE_SIZE, OUTAGE_TIME, Points
 from softsensor.learning.kernel import FLEXIBLE, STYLES
 from softsensor.learning.process import Process, Uncertainty, distrust
-from softsensor.learning.relevance import Evidence, Prior, cost, learn
+from softsensor.learning.relevance import Prior, WarpedLabs, cost, learn
 
 STAGES, INPUTS = np.array([0, 1, 0]), 3
 
@@ -125,7 +125,7 @@ def test_only_the_wild_lab_is_distrusted():
 
 def evidence(count=40):
     labs = points(count)
-    return Evidence(labs, target(labs), np.full(count, 0.01), np.linspace(0.5, 2, count))
+    return WarpedLabs(labs, target(labs), np.full(count, 0.01), np.linspace(0.5, 2, count))
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -1,7 +1,7 @@
 """What the tags say about each other: which one disagrees, and whether the plant has stopped.
 
 The tags of a running plant are taken as jointly Gaussian, with a memory of weeks. Each is predicted
-from the others, and those that the others have foretold well can be checked. One is named if it
+from the others, and those that the others have predicted well can be checked. One is named if it
 alone explains a lasting, large disagreement, and is left out until it agrees again. What is learnt
 of a reading is limited to a little beyond its prediction, so a slow drift does not become normal.
 
@@ -25,7 +25,7 @@ WINDOWS = 40
 ACCEPTED = 30 * 86400.0  # seconds after which a disagreement is the new normal
 
 # In the tag's own standard deviations:
-FORETOLD = 0.75  # the others must have predicted it this closely
+PREDICTABLE = 0.75  # the others must have predicted it this closely
 NAMED, CLEARED = 3.0, 1.5  # its distance from their prediction
 UNUSUAL = 4.0  # a value this far from its mean
 STEADY = 4.0  # a tag whose mean is this far from zero can collapse
@@ -82,7 +82,9 @@ class Crosscheck:
         self._precision = np.linalg.inv(correlation + np.diag(np.where(used, 0.01, 1)))
         self._regression = self._precision / self._precision.diagonal()
         self._far = np.maximum(NAMED, SURE * np.sqrt(self._error))
-        self._checked = used & (self._windows >= 2) & (self._error < FORETOLD**2) & ~self._movable
+        self._checked = (
+            used & (self._windows >= 2) & (self._error < PREDICTABLE**2) & ~self._movable
+        )
 
     def _residuals(self, x: Array) -> tuple[Array, Array, Array]:
         """[row, tag]: standardised readings, their distances from what the others predict, and

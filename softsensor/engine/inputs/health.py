@@ -34,7 +34,7 @@ UNUSUAL = 2.5  # times the tag's usual large jump
 
 
 class Scan(NamedTuple):
-    """Some rows, judged."""
+    """Some rows of readings, with the verdict on each reading."""
 
     raw: Array  # the newest reading of each tag, trusted or not
     clean: Array  # NaN where it is not trusted

@@ -25,7 +25,7 @@ class Window(NamedTuple):
 
 
 class TagStatistics(NamedTuple):
-    """One entry per tag; NaN until it is known."""
+    """How the tags usually behave. Each array has an entry per tag, NaN until it is known."""
 
     low: Array
     high: Array

@@ -26,7 +26,7 @@ from benchmarks.live_site import SENSOR, TAGS, Site, config
 from softsensor.daemon import control
 from softsensor.events import Command
 from tests.broker import Broker, Client, Daemon
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 
 Figures = Iterator[tuple[str, str]]
 
@@ -223,6 +223,23 @@ def many(bench: Bench) -> Figures:
         yield f"{MANY} sensors: /metrics", milliseconds("/metrics")
         yield f"{MANY} sensors: the page's list", milliseconds("/api/overview")
         yield f"{MANY} sensors: the page of one", milliseconds("/api/sensor?name=unit0")
+        settings = config(bench.sensors)
+        settings["sensors"]["unit0"] = settings["sensors"]["unit0"] | {"unit": "%"}
+        daemon.configure(settings)
+        began = time.monotonic()
+        daemon.command("reload")
+        yield f"{MANY} sensors: reload, with one changed", f"{time.monotonic() - began:.1f} s"
+        daemon.stop()
+    opcua = {"format": "opcua", "listen": f"127.0.0.1:{free_port()}"}
+    daemon.configure(settings | {"outputs": [opcua, {"format": "sparkplug", "group": "Plant"}]})
+    began = time.monotonic()
+    with running(daemon):
+        start_up, share = time.monotonic() - began, core_share(bench, daemon, 16)
+        yield (
+            f"{MANY} sensors: with OPC UA and Sparkplug",
+            f"{start_up:.1f} s to start, {share:.0%} of a core, "
+            f"{megabytes(daemon.process.pid):.0f} MB",
+        )
 
 
 PARTS: dict[str, Callable[[Bench], Figures]] = {

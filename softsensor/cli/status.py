@@ -80,7 +80,7 @@ def _facts(config: Config, view: SensorView) -> list[tuple[str, str]]:
         ]
     if view.spec_min is not None or view.spec_max is not None:
         facts.append(("Spec", _spec(config, view)))
-    labs = f"{view.labs_learned} learned, {view.labs_held} held"
+    labs = f"{view.labs_learned} learned, {view.labs_held} held, waiting or set aside"
     if view.labs_without_inputs:
         labs += f", {view.labs_without_inputs} learned without inputs (`backfill` can mend that)"
     if view.last_lab_at is not None:

@@ -62,13 +62,11 @@ async def _merge_sensor(host: Host, store: Store, backfill: Store, name: str) ->
     added = await in_turns(host, labs, lambda e, lab, now: e.enter(lab, "", now, Source.BACKFILL))
     await host.settle([name])
     after = _errors(store, name)
-    both = before.keys() & after.keys()
-    if both:
-        error = f"RMSE {_rms(before, both):.4g} before and {_rms(after, both):.4g} after"
-    else:
-        error = f"no error before, and RMSE {_rms(after, after):.4g} after" if after else ""
-    scored = f"; {error}, forecasting the newest {len(both or after)} labs" if error else ""
-    return f"{joined} labs joined anew, and {added} added{scored}."
+    done = f"{joined} labs were given inputs, and {added} added"
+    if both := before.keys() & after.keys():
+        errors = f"RMSE {_rms(before, both):.4g} before and {_rms(after, both):.4g} after"
+        return f"{done}; {errors}, forecasting the newest {len(both)} labs."
+    return f"{done}."
 
 
 async def in_turns(host: Host, items: Iterable[T], take: Callable[[Engine, T, float], int]) -> int:

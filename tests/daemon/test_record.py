@@ -80,11 +80,11 @@ def test_a_backfill_gives_a_new_input_its_history(site, running):
     if running:
         site.start()
     said = site.run("backfill", *site.measurements(tags=["flow"]))
-    assert f"{len(LAB_ROWS)} labs joined anew, and 0 added" in said
+    assert f"{len(LAB_ROWS)} labs were given inputs, and 0 added" in said
     before, after = errors(said)
     assert after < 0.7 * before
     assert site.view["inputs"][0]["gain"] == pytest.approx(2, rel=0.15)
-    assert "0 labs joined anew" in site.run("backfill", *site.measurements())
+    assert "0 labs were given inputs" in site.run("backfill", *site.measurements())
     assert not list(site.daemon.state_dir.glob(".*"))
 
 

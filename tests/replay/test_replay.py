@@ -181,6 +181,6 @@ def test_a_failed_retrain_is_told_and_stops_nothing(short, monkeypatch):
 def test_saving_state_never_loses_a_stored_lab(plant, short):
     replay("--save-state")
     save_history(plant.time[:720], plant.tags, plant.values[:720], plant.labs[:5])
-    assert "0 labs joined anew, and 0 added" in replay("--save-state")
+    assert "0 labs were given inputs, and 0 added" in replay("--save-state")
     with Store.open(Path("state")) as store:
         assert [record.lab.value for record in store.labs()] == [x.value for x in plant.labs[:11]]

@@ -46,14 +46,16 @@ class Cost(NamedTuple):
         return f"{self.wall:.1f} s ({self.cpu:.1f} s of CPU, {self.megabytes:.0f} MB)"
 
 
-def write(folder: Path, rows: int, labs: int, inputs: int = 30, sensors: int = 1) -> None:
+def write(
+    folder: Path, rows: int, labs: int, inputs: int = 30, sensors: int = 1, seconds: int = 60
+) -> None:
     rng = np.random.default_rng(1)
     causes = np.column_stack([lag(wander(rng, rows, 400), 10) for _ in range(CAUSES)])
     values = 100 + causes @ rng.normal(size=(CAUSES, inputs)) + rng.normal(0, 0.2, (rows, inputs))
     a, b, c, d, *_ = causes.T
     results = lag(a, 20, 15) + np.tanh(b) + 0.3 * c * d + rng.normal(0, 0.1, rows)
     tags = [f"TI{101 + i}" for i in range(inputs)]
-    stamps = pl.Series("time", np.datetime64("2025-01-01", "ms") + 60_000 * np.arange(rows))
+    stamps = pl.Series("time", np.datetime64("2025-01-01", "ms") + 1000 * seconds * np.arange(rows))
     table = pl.DataFrame(values.round(3), tags, orient="row").insert_column(0, stamps)
     table.write_csv(folder / "measurements.csv", datetime_format=ISO)
     names, sampled = [f"quality{i}" for i in range(sensors)], np.arange(labs) * (rows // labs)

@@ -14,7 +14,7 @@ from benchmarks import plants, public
 from benchmarks.accuracy import replay
 from benchmarks.plants import SENSOR, Plant
 from softsensor.replay.proposal import affordable_inputs
-from softsensor.replay.ranking import rank_tags
+from softsensor.replay.proposal.ranking import rank_tags
 
 COUNTS = 4, 8, 15, 30
 FIRST_SEED, SIMULATED = 2000, 10

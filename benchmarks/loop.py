@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softsensor.demo.plant import DAY, HOUR, PERIOD, SENSOR, START, TAGS, Column, Record, Row
+from softsensor.demo.plant import DAY, HOUR, PERIOD, SENSOR, START, TAGS, Column, PlantRow, Record
 from softsensor.events import QUALITIES
 from softsensor.learning.types import Array
 from tests.driving import Driver
@@ -27,7 +27,7 @@ ROWS_PER_MOVE = 5
 SEEDS = (1, 2, 3)
 
 # Given the newest rows, the value for the controller, or None to make it hold.
-Source = Callable[[list[Row]], float | None]
+Source = Callable[[list[PlantRow]], float | None]
 
 
 class Tuning(NamedTuple):
@@ -72,7 +72,7 @@ def variance(truth: Array) -> float:
 def last_lab(seed: int) -> Source:
     labs = by_hand(seed)[1].labs[-1:]
 
-    def source(rows: list[Row]) -> float | None:
+    def source(rows: list[PlantRow]) -> float | None:
         labs.extend(lab for row in rows for lab in row.labs)
         return labs[-1].value
 
@@ -89,7 +89,7 @@ def trained(seed: int) -> Driver:
 def estimate(seed: int) -> Source:
     driver = trained(seed)
 
-    def source(rows: list[Row]) -> float | None:
+    def source(rows: list[PlantRow]) -> float | None:
         record = Record.of(rows)
         output = driver.give(*record.labs, record.block)
         return None if output.status[-1] == QUALITIES.index("bad") else output.value[-1]

@@ -19,7 +19,7 @@ from softsensor.events import Command, Lab, LabRecord
 from softsensor.memory import save_memory
 
 if TYPE_CHECKING:
-    from softsensor.files import History
+    from softsensor.files import FileHistory
     from softsensor.store import Store
 
 
@@ -57,11 +57,11 @@ class Merger:
 
     def _record(self) -> tuple[list[LabRecord], list[Command]]:
         with suppress(control.NoDaemonError):  # and no state either
-            labs = ask(self._config, control.AskLabs(), control.Labs).labs
+            labs = ask(self._config, control.AskLabs(), control.LabListing).labs
             return labs, ask(self._config, control.AskDeclarations(), list[Command])
         return [], []
 
-    def merge(self, history: History, labs: list[Lab], backtest: Store | None = None) -> str:
+    def merge(self, history: FileHistory, labs: list[Lab], backtest: Store | None = None) -> str:
         from softsensor.replay.backfill import prepare
         from softsensor.store import Store
 

@@ -131,7 +131,7 @@ def list_labs(
 ) -> None:
     """Show the newest labs with their verdicts, and messages that could not be read."""
     request = control.AskLabs(sensor, moment(config, since), limit)
-    found = ask(config, request, control.Labs)
+    found = ask(config, request, control.LabListing)
     if as_json:
         click.echo(msgspec.json.encode(found))
         return
@@ -151,12 +151,12 @@ def list_labs(
 def export(config: Config, sensor: str | None, since: str | None, output: TextIO) -> None:
     """Write the labs that stand, as CSV that `replay --labs` reads."""
     request = control.AskLabs(sensor, moment(config, since))
-    records = ask(config, request, control.Labs).labs
+    records = ask(config, request, control.LabListing).labs
     writer = csv.writer(output)
     writer.writerow(
         ["sensor", "sampled_at", "reported_at", "value", "id", "sampled_from", "verdict", "reason"]
     )
-    for record in control.standing(records):
+    for record in control.current_versions(records):
         each = record.lab
         sampled, reported, start = (
             "" if time is None else iso(time)

@@ -35,7 +35,7 @@ def replay(
     """Run the sensors over history, as they would have run live."""
     settings = load(config)
 
-    save_memory()  # and the half second that it takes to load what is not needed
+    save_memory()
     reuse_freed_memory()
     from softsensor.replay.backtest import Backtest
 

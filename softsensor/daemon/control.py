@@ -139,7 +139,7 @@ class Unreadable(Struct):
     reason: str
 
 
-class Labs(Struct):
+class LabListing(Struct):
     """The answer to AskLabs."""
 
     labs: list[LabRecord]
@@ -158,7 +158,7 @@ class NoDaemonError(FatalError):
     """Nothing listens on the socket."""
 
 
-def standing(records: list[LabRecord]) -> list[LabRecord]:
+def current_versions(records: list[LabRecord]) -> list[LabRecord]:
     """The present version of each lab that has not been withdrawn."""
     ranked = sorted(records, key=lambda record: (record.rank, record.serial))
     present = {record.identity: record for record in ranked}

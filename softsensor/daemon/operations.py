@@ -48,7 +48,9 @@ class Operations:
                     )
                     if since is None or at >= since
                 ]
-                return control.Labs(store.labs(self._on_record(sensor), since, limit), unreadable)
+                return control.LabListing(
+                    store.labs(self._on_record(sensor), since, limit), unreadable
+                )
             case control.AskDeclarations(sensor):
                 return in_force(store.commands(self._on_record(sensor)))
             case control.AskEvents(sensor, since):
@@ -89,7 +91,7 @@ class Operations:
 
     async def _enter(self, action: str, lab: Lab, user: str) -> LabRecord:
         self._named(lab.sensor)
-        present = control.standing(self._store.versions_of(lab, strict=True))
+        present = control.current_versions(self._store.versions_of(lab, strict=True))
         name = (
             f"a lab with the id {lab.id}"
             if lab.id

@@ -50,7 +50,7 @@ class Grade(NamedTuple):
 GRADES = (Grade(0.50, 70.0, 6.0, 60.0), Grade(0.46, 74.0, 6.5, 63.0))
 
 
-class Row(NamedTuple):
+class PlantRow(NamedTuple):
     """One minute of the plant."""
 
     time: float
@@ -70,7 +70,7 @@ class Record:
     labs: list[Lab]
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Record":
+    def of(cls, rows: list[PlantRow]) -> "Record":
         return cls(
             np.array([row.time for row in rows]),
             tuple(rows[0].readings),
@@ -120,7 +120,7 @@ class Column:
         """An index into GRADES."""
         return int(max(self._age, 0) / self._grade_every) % len(GRADES)
 
-    def step(self) -> Row:
+    def step(self) -> PlantRow:
         self._age += PERIOD
         time = self._start + self._age
         signals, truth = self._run()
@@ -128,7 +128,7 @@ class Column:
             tag: round(signal + self._gauss(0, NOISE[tag]), 3)
             for tag, signal in zip(TAGS, signals, strict=True)
         }
-        return Row(time, readings, truth, self._sample(time, truth))
+        return PlantRow(time, readings, truth, self._sample(time, truth))
 
     def record(self, rows: int) -> Record:
         """The next `rows` minutes."""

@@ -19,7 +19,7 @@ from softsensor.daemon import control
 from softsensor.daemon.mqtt import Connection
 from softsensor.daemon.stream import Message
 from softsensor.demo.display import LAB_DELAY, LIMIT, Display, Point
-from softsensor.demo.plant import DAY, HOUR, PERIOD, SENSOR, TAGS, Column, Row
+from softsensor.demo.plant import DAY, HOUR, PERIOD, SENSOR, TAGS, Column, PlantRow
 from softsensor.events import FatalError, iso
 
 SPEED = 7200.0  # seconds of the plant in each of ours
@@ -109,7 +109,7 @@ class _PlantClient:
                             session.publish(self._messages(row))
                             row = self._column.step()
 
-    def _messages(self, row: Row) -> list[tuple[str, bytes]]:
+    def _messages(self, row: PlantRow) -> list[tuple[str, bytes]]:
         messages: list[tuple[str, object]] = []
         for lab in row.labs:
             result = {"sensor": lab.sensor, "sampled_at": lab.sampled_at, "value": lab.value}

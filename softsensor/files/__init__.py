@@ -6,7 +6,7 @@ headings, table, columns, names     which row holds the headings, and what each 
 numbers, cells, quality             what a cell's value is, and whether it is good
 times, time_column, daylight        what a row's time is, in UTC
 measurement_layout, series          a table's measurements
-spool, interpolation, measurements  those of all tables, sorted on disk into one History
+spool, interpolation, measurements  those of all tables, sorted on disk into one FileHistory
 lab_layout, lab_rows, labs          lab results
 problems, writing                   what is reported to the user; writing a file safely
 
@@ -18,11 +18,11 @@ names the config key that settles the matter.
 """
 
 from softsensor.files.labs import read_labs, read_live_labs
-from softsensor.files.measurements import History, read_measurements
+from softsensor.files.measurements import FileHistory, read_measurements
 from softsensor.files.problems import Problems, SettingError
 
 __all__ = [
-    "History",
+    "FileHistory",
     "Problems",
     "SettingError",
     "read_labs",

@@ -19,7 +19,7 @@ from softsensor.files.spool import Spool
 from softsensor.files.times import SECOND
 
 
-class History:
+class FileHistory:
     """The readings of all the files, from `start` to `end`. They can be gone through many times."""
 
     def __init__(
@@ -54,7 +54,7 @@ def read_measurements(
     progress: Callable[[str], None] = lambda _: None,
     tags: Sequence[str] = (),
     some: bool = False,
-) -> Iterator[History]:
+) -> Iterator[FileHistory]:
     """The history of these tags, or else of the configured ones. `progress` is told each place.
 
     With `some`, it is of those that the files have.
@@ -88,7 +88,7 @@ def read_measurements(
         if settings.between_points == "line":
             sloped = set(tags) - config.text_tags - set(settings.stepped)
         not_signals = [heading for each in layouts for heading in each.not_signals]
-        yield History(tags, sloped, spool, problems, not_signals)
+        yield FileHistory(tags, sloped, spool, problems, not_signals)
 
 
 def tags_in(paths: Sequence[Path], settings: MeasurementFiles, zone: str | None) -> list[str]:

@@ -8,7 +8,7 @@ from scipy.special import ndtr, stdtrit
 
 from softsensor.events import LabRecord
 from softsensor.learning.types import Array, Mask
-from softsensor.replay.rivals import Examples, Labs, linear_model, mean_of_past_labs
+from softsensor.replay.rivals import Examples, LearntLabs, linear_model, mean_of_past_labs
 
 SENSOR = "soft sensor"
 LAST_LAB = "last lab"
@@ -86,7 +86,7 @@ class Appraisal:
 
 def appraise(stored: Sequence[LabRecord], examples: Examples | None = None) -> Appraisal | None:
     """None if no lab can be scored. The linear model takes part only if `examples` are given."""
-    labs = Labs.learnt(stored)
+    labs = LearntLabs.learnt(stored)
     estimates = {
         SENSOR: labs.column("estimate"),
         LAST_LAB: labs.column("last_lab"),

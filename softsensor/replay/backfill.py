@@ -15,7 +15,7 @@ from softsensor.config.sensors import Sensor
 from softsensor.engine.columns import InputColumns
 from softsensor.engine.inputs import Recorder
 from softsensor.events import Block, Command, Lab, LabRecord, UsageError
-from softsensor.files import History
+from softsensor.files import FileHistory
 from softsensor.store import Store
 from softsensor.store.logbook import Logbook
 from softsensor.store.samples import Period, align
@@ -24,7 +24,7 @@ from softsensor.store.samples import Period, align
 def prepare(
     backfill: Store,
     config: Config,
-    history: History,
+    history: FileHistory,
     labs: Sequence[Lab],
     on_record: Iterable[LabRecord],
     declarations: Iterable[Command],

@@ -12,7 +12,7 @@ from rich.console import Console
 from softsensor.config import Config
 from softsensor.engine import Engine
 from softsensor.events import FatalError, Lab
-from softsensor.files import History, Problems, read_labs, read_measurements
+from softsensor.files import FileHistory, Problems, read_labs, read_measurements
 from softsensor.files.writing import refuse_overwriting, replacing
 from softsensor.replay.driver import drive
 from softsensor.replay.output import write_header, write_rows
@@ -24,7 +24,7 @@ from softsensor.replay.summary import print_summary
 from softsensor.store import Store
 from softsensor.verdicts import SUSPECT
 
-Merge = Callable[[History, list[Lab], Store], str]
+Merge = Callable[[FileHistory, list[Lab], Store], str]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr
 
 from softsensor.learning.types import LADDER, Array, Indices
-from softsensor.replay.rivals import Examples, Labs, standardised
+from softsensor.replay.rivals import Examples, LearntLabs, standardised
 
 MIN_LABS = 30
 FALSE_ALARM = 1e-3  # the chance of naming any input of a plant that nobody steers
@@ -21,7 +21,7 @@ MIN_CORRELATION = 0.2
 
 
 def driven_inputs(
-    labs: Labs, examples: Examples, inputs: Sequence[str], among: Collection[str]
+    labs: LearntLabs, examples: Examples, inputs: Sequence[str], among: Collection[str]
 ) -> dict[str, float]:
     """The driven inputs, each with the partial correlation of its moves with the labs."""
     candidates = [index for index, name in enumerate(inputs) if name in among]
@@ -59,7 +59,7 @@ def driven_inputs(
 
 
 def _around_reports(
-    labs: Labs, examples: Examples, answered: Indices, later: Indices
+    labs: LearntLabs, examples: Examples, answered: Indices, later: Indices
 ) -> tuple[Array, Array, Array]:
     """The inputs at each answered lab's sample, just before its report, and at the later sample."""
     # The later sample's youngest band that lies wholly before the report:

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from softsensor.events import Block, iso
-from softsensor.files import History
+from softsensor.files import FileHistory
 
 
 class Bar:
@@ -39,7 +39,7 @@ class Bar:
     def show(self, doing: str, share: float) -> None:
         self._progress.update(self._task, description=doing, total=1, completed=share)
 
-    def following(self, history: History, doing: str) -> Iterator[Block]:
+    def following(self, history: FileHistory, doing: str) -> Iterator[Block]:
         """The history's blocks, while the bar shows how far they have come."""
         self._progress.reset(self._task, total=history.end - history.start, description=doing)
         for block in history.blocks():

@@ -18,18 +18,18 @@ from softsensor.replay.appraisal import SENSOR, Appraisal, appraise, rms
 from softsensor.replay.excursions import count_excursions
 from softsensor.replay.feedback import driven_inputs
 from softsensor.replay.qualities import Qualities
-from softsensor.replay.rivals import Labs
+from softsensor.replay.rivals import LearntLabs
 from softsensor.replay.verdict import judge, overall
 from softsensor.store import Store
 from softsensor.views.detail import Detail
 from softsensor.views.outline import Outline, points_each
-from softsensor.views.report import Batch, Chapter, Document, Driven, Evidence, html
+from softsensor.views.report import BatchErrors, Chapter, Document, Driven, ScoredLabs, html
 
 PROGRESS = re.compile(r": \d[^:]*$")  # "warming up: 3 of 16 labs" is one reason, not sixteen
 REASONS_SHOWN = 10
 
 
-class _Published:
+class _Tally:
     """What one sensor has published, in bounded memory."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class Report:
     """Keeps an outline of what each sensor publishes, from which the page is written at the end."""
 
     def __init__(self) -> None:
-        self._published: defaultdict[str, _Published] = defaultdict(_Published)
+        self._published: defaultdict[str, _Tally] = defaultdict(_Tally)
 
     def add(self, predictions: Predictions) -> None:
         self._published[predictions.sensor].add(predictions)
@@ -95,7 +95,7 @@ class Report:
         labs, inputs = store.labs(name), InputColumns(sensor).names
         examples = partial(engine.examples, name)
         appraisal = appraise(labs, examples)
-        found = driven_inputs(Labs.learnt(labs), examples, inputs, sensor.inputs)
+        found = driven_inputs(LearntLabs.learnt(labs), examples, inputs, sensor.inputs)
         driven = [_driven(sensor, *each) for each in found.items()]
         events = store.events(name, limit=None, kinds=("drift", "retrain_failed"))
         good_share = published.qualities[0] / max(published.outline.count, 1)
@@ -123,12 +123,12 @@ def _driven(sensor: Sensor, name: str, correlation: float) -> Driven:
 
 def evidence_of(
     appraisal: Appraisal | None, good_times: Collection[float] | None
-) -> Evidence | None:
+) -> ScoredLabs | None:
     """`good_times` are the sample times with a `good` estimate, if those are known."""
     if appraisal is None:
         return None
     good = appraisal.errors_at(good_times or ())
-    return Evidence(
+    return ScoredLabs(
         warm_up=appraisal.warm_up,
         time=appraisal.time.tolist(),
         value=appraisal.value.tolist(),
@@ -142,7 +142,7 @@ def evidence_of(
     )
 
 
-def _batches(appraisal: Appraisal) -> list[Batch]:
+def _batches(appraisal: Appraisal) -> list[BatchErrors]:
     starts = appraisal.batch_start
     batches = []
     for start in np.unique(starts[np.isfinite(starts)]):
@@ -153,5 +153,7 @@ def _batches(appraisal: Appraisal) -> list[Batch]:
         }
         ours = errors[SENSOR]
         rmse = {method: rms(each) for method, each in errors.items()}
-        batches.append(Batch(float(start), len(ours), rmse, float(ours.mean()), float(ours[-1])))
+        batches.append(
+            BatchErrors(float(start), len(ours), rmse, float(ours.mean()), float(ours[-1]))
+        )
     return batches

@@ -18,7 +18,7 @@ Examples = Callable[[list[LabRecord]], Sequence[Example]]  # reads these labs' i
 
 
 @dataclass(frozen=True)
-class Labs:
+class LearntLabs:
     """The learnt labs of one sensor, as columns in order of sample time."""
 
     records: list[LabRecord]
@@ -27,7 +27,7 @@ class Labs:
     value: Array
 
     @classmethod
-    def learnt(cls, stored: Sequence[LabRecord]) -> "Labs":
+    def learnt(cls, stored: Sequence[LabRecord]) -> "LearntLabs":
         """A result such as "<0.5" is left out: it is no value to measure an error against."""
         records = [each for each in stored if each.verdict == "learned" and not each.lab.censored]
         records.sort(key=lambda each: each.sampled_at)
@@ -50,13 +50,13 @@ class Labs:
         return order, np.searchsorted(self.reported[order], self.sampled, side="right")
 
 
-def mean_of_past_labs(labs: Labs) -> Array:
+def mean_of_past_labs(labs: LearntLabs) -> Array:
     order, known = labs.arrivals()
     means = np.cumsum(labs.value[order]) / np.arange(1, len(order) + 1)
     return np.concatenate([[np.nan], means])[known]
 
 
-def linear_model(labs: Labs, examples: Examples) -> Array:
+def linear_model(labs: LearntLabs, examples: Examples) -> Array:
     """Ridge regression on a moving window, plus a running mean of its latest residuals."""
     order, known = labs.arrivals()
     x = _regressors(labs, examples)
@@ -76,7 +76,7 @@ def linear_model(labs: Labs, examples: Examples) -> Array:
     return estimate
 
 
-def _regressors(labs: Labs, examples: Examples) -> Array:
+def _regressors(labs: LearntLabs, examples: Examples) -> Array:
     """Each input at the sample time, and its mean since the sample before, for dead time's sake."""
     gaps = np.diff(labs.sampled, prepend=labs.sampled[0])
     rows = []

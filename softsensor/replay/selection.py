@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from softsensor.events import Block, Lab, UsageError, iso
-from softsensor.files import History, Problems
+from softsensor.files import FileHistory, Problems
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Selection:
         return self.start <= first and not any(a <= last and first <= b for a, b in self.excluded)
 
 
-class Excerpt(History):
+class Excerpt(FileHistory):
     """The readings of a history that lie between a selection's start and end."""
 
-    def __init__(self, whole: History, selection: Selection) -> None:
+    def __init__(self, whole: FileHistory, selection: Selection) -> None:
         self._whole, self.tags = whole, whole.tags
         self.start, self.end = max(whole.start, selection.start), min(whole.end, selection.end)
 

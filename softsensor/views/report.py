@@ -36,7 +36,7 @@ class Conclusion(Struct):
     contests: list[Contest]
 
 
-class Batch(Struct):
+class BatchErrors(Struct):
     """The errors at the scored labs of one production batch."""
 
     start: float
@@ -46,7 +46,7 @@ class Batch(Struct):
     final_error: float  # at its last lab
 
 
-class Evidence(Struct):
+class ScoredLabs(Struct):
     """The labs and estimates that a conclusion rests on. The first `warm_up` are not scored."""
 
     warm_up: int
@@ -56,7 +56,7 @@ class Evidence(Struct):
     rmse: float
     bias: float
     coverage: float
-    batches: list[Batch]
+    batches: list[BatchErrors]
     good_labs: int | None  # those that count and had a `good` estimate; None if that is not known
     good_rmse: float | None
 
@@ -85,7 +85,7 @@ class Chapter(Struct):
 
     detail: Detail
     verdict: Conclusion
-    evidence: Evidence | None
+    evidence: ScoredLabs | None
     excursions: Excursions | None
     driven: list[Driven]
     qualities: dict[Quality, int]  # predictions by quality

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from softsensor.events import Event, LabRecord
 from softsensor.readouts import Trend
-from softsensor.views.report import Conclusion, Evidence, Excursions
+from softsensor.views.report import Conclusion, Excursions, ScoredLabs
 
 Origin = Literal["published", "backtest", "unconfirmed"]
 
@@ -25,7 +25,7 @@ class Period(Struct):
     origin: Origin  # of the estimates that are scored
     left_out: dict[Origin, int]  # labs whose estimates have another origin
     verdict: Conclusion
-    evidence: Evidence | None
+    evidence: ScoredLabs | None
     excursions: Excursions | None
     good_share: float | None
     rejected: int  # labs

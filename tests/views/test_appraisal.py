@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 from softsensor.events import Lab, LabRecord
 from softsensor.learning.types import LADDER, Example
 from softsensor.replay.appraisal import CONSTANT, LAST_LAB, LINEAR, SENSOR, Appraisal, appraise
-from softsensor.replay.rivals import Labs, linear_model, mean_of_past_labs
+from softsensor.replay.rivals import LearntLabs, linear_model, mean_of_past_labs
 from softsensor.replay.verdict import judge
 from softsensor.views.report import Driven
 
@@ -29,7 +29,7 @@ def stored(x, y, delay=0.5):
 
 def rivals(x, y, delay=0.5):
     records, examples = stored(x, y, delay)
-    labs = Labs.learnt(records)
+    labs = LearntLabs.learnt(records)
     return np.array([mean_of_past_labs(labs), linear_model(labs, examples)])
 
 

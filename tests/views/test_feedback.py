@@ -7,7 +7,7 @@ import pytest
 
 from softsensor.demo.plant import Column
 from softsensor.replay.feedback import driven_inputs
-from softsensor.replay.rivals import Labs
+from softsensor.replay.rivals import LearntLabs
 from tests import plants
 from tests.driving import Driver
 
@@ -16,7 +16,7 @@ def driven(record):
     driver = Driver(record.tags, name=record.labs[0].sensor)
     driver.feed(record.time, record.values, record.labs, record.tags)
     examples = partial(driver.engine.examples, driver.name)
-    return driven_inputs(Labs.learnt(driver.labs), examples, record.tags, record.tags)
+    return driven_inputs(LearntLabs.learnt(driver.labs), examples, record.tags, record.tags)
 
 
 @pytest.mark.parametrize("seed", range(2))

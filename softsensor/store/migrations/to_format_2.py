@@ -47,6 +47,8 @@ _CAUSES = {
 
 
 class _Approval(msgspec.Struct):
+    """An approved model, as format 1 kept it."""
+
     version: int
     turns: list[int]
     through: int
@@ -55,6 +57,8 @@ class _Approval(msgspec.Struct):
 
 
 class _Recalibration(msgspec.Struct):
+    """A declared recalibration, as format 1 kept it."""
+
     tag: str
     at: float
     gain: float
@@ -62,6 +66,8 @@ class _Recalibration(msgspec.Struct):
 
 
 class _Standing(msgspec.Struct, forbid_unknown_fields=True):
+    """A sensor's orders and declarations, which format 1 kept as one document."""
+
     versions: int = 0
     drifts: int = 0
     retrains: int = 0

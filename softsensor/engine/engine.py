@@ -19,7 +19,7 @@ from softsensor.engine.clock import DataClock, WallClock
 from softsensor.engine.inputs import Route
 from softsensor.engine.labs import Source, store_lab
 from softsensor.engine.sensor import SoftSensor
-from softsensor.engine.step import Fitted, Step
+from softsensor.engine.step import Fitted, Retrain, Step
 from softsensor.events import (
     FUTURE,
     Block,
@@ -53,6 +53,7 @@ class Handover:
 
     on_change: frozenset[str] = frozenset()  # the tags whose silence means unchanged
     sensors: dict[str, SoftSensor] = field(default_factory=dict)  # those that go on as they are
+    step: Step = field(default_factory=Step)  # what is still to be sent, or to be started again
 
 
 class Engine:
@@ -82,21 +83,25 @@ class Engine:
         # Dicts serve as sets that keep their order.
         self._fed: dict[SoftSensor, None] = {}
         self._woken = dict.fromkeys(self._sensors.values())
-        self._next_step = Step()
+        self._next_step = handover.step
+        self._with_worker: list[Retrain] = []
         self._leap: list[Readings] = []
         self._newest = self._polled_until = self._timers_polled_at = -math.inf
         self._to_save, self._saves_owed = cycle(self._sensors.values()), 0.0
         self._note_report_by_exception(set(handover.on_change), on_change=True)
 
     def hand_over(self, config: Config) -> Handover:
-        """For an engine on this config and the same clock. The worker's jobs end with this one."""
+        """For an engine on this config and the same clock. Give this one no more results."""
         old, new = self._config.sensors, config.sensors
         kept = {
             name: sensor
             for name, sensor in self._sensors.items()
-            if name in new and _same(old[name], new[name]) and not sensor.needs_worker
+            if name in new and _same(old[name], new[name])
         }
-        return Handover(self.on_change, kept)
+        left = self._next_step
+        predictions = [each for each in left.predictions if each.sensor in kept]
+        retrains = [each for each in (*self._with_worker, *left.retrains) if each.sensor in kept]
+        return Handover(self.on_change, kept, Step(predictions, left.events, retrains))
 
     def _route(self, tags: tuple[str, ...]) -> list[tuple[SoftSensor, Route]]:
         routes: dict[SoftSensor, list[tuple[int, int]]] = {}
@@ -123,6 +128,7 @@ class Engine:
                 self._wake(name, now).add_block(item.time, values)
         elif isinstance(item, Fitted):
             self._wake(item.retrain.sensor, now)
+            self._with_worker = [each for each in self._with_worker if each is not item.retrain]
             with _without_float_warnings():
                 item.retrain.finish(item)
         elif item.sensor in self._sensors:
@@ -233,6 +239,7 @@ class Engine:
                     sensor.advance(step, now)
             # Sensors that ran out of budget go first next time.
             self._woken = {sensor: None for sensor in reversed(due) if sensor.behind}
+        self._with_worker += step.retrains
         return step
 
     @property

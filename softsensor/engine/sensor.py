@@ -90,11 +90,6 @@ class SoftSensor:
             or (self._training.working and (self._training.rebuilding or self._clock.waits))
         )
 
-    @property
-    def needs_worker(self) -> bool:
-        """Whether a retrain, a rebuild or a pinned model's refit may be unfinished."""
-        return self._training.busy or self._training.rebuilding or bool(self._pins.objection)
-
     def add_readings(
         self,
         time: float,

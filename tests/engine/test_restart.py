@@ -124,11 +124,37 @@ def test_a_kept_sensor_reads_no_model_and_predicts_as_if_there_were_no_reload(mo
     np.testing.assert_array_equal(ours, theirs)
 
 
-def test_a_retrain_that_a_reload_cuts_short_does_not_block_the_next():
+def retrained(engine):
+    engine.command(Command("retrain", "y"))
+
+
+def rebuilt(engine):
+    engine.accept(TANK.lab(200, value=TANK.lab(200).value + 0.2, reported_at=None))
+
+
+@pytest.mark.parametrize("start_job", [retrained, rebuilt])
+def test_a_job_that_a_reload_cuts_short_is_run_again_and_no_waiting_row_is_lost(start_job):
+    steady, reloaded = TANK.trained(ROWS), TANK.trained(ROWS)
+    for driver in steady, reloaded:
+        start_job(driver.engine)
+    steady.give()
+    assert reloaded.engine.advance().retrains  # which never comes back
+    waiting = [*TANK.labs(ROWS, ROWS + 40), *map(TANK.readings, range(ROWS, ROWS + 40))]
+    for item in waiting:
+        reloaded.engine.accept(item)
+    assert not reloaded.engine.advance().predictions
+    reload(reloaded)
+    reload(reloaded)
+    np.testing.assert_array_equal(reloaded.give().value, steady.give(*waiting).value)
+    assert reloaded.view.version == steady.view.version
+    assert not reloaded.engine.hand_over(reloaded.config).step.retrains
+
+
+def test_what_the_save_before_a_reload_works_through_is_still_sent():
     driver = TANK.trained(ROWS)
-    version = driver.view.version
-    driver.engine.command(Command("retrain", "y"))
-    assert driver.engine.advance().retrains  # which never comes back
+    driver.events.clear()
+    for item in TANK.lab(ROWS), *map(TANK.readings, range(ROWS, ROWS + 5)):
+        driver.engine.accept(item)
     reload(driver)
-    driver.give(Command("retrain", "y"))
-    assert driver.view.version == version + 1
+    np.testing.assert_array_equal(driver.give().time, TANK.time[ROWS : ROWS + 5])
+    assert "lab" in [event.kind for event in driver.events]

@@ -60,11 +60,15 @@ def test_counters_and_lab_results_are_left_out_with_the_reason():
         "TI101": truth + random.normal(size=len(rows)),
         "analyser": truth[rows // 3 * 3 - 2],
         "setpoint": -truth[(rows - 12) // 48 * 48],  # moved when each result comes
+        "fouling": np.round(1 + rows / 4000, 2),
+        "charged": (1 + random.random(len(rows))).reshape(-1, 96).cumsum(axis=1).ravel(),
     }
     unfair = {
         "Row": (rows, "a counter"),
         "N1": (rows + 7, "a counter"),
         "FQ102": (random.random(len(rows)).cumsum(), "a counter"),
+        "FQ103": (random.random(len(rows)).cumsum() % 700, "a counter"),  # it rolls over
+        "FQ104": (random.random(len(rows)).cumsum() * (rows != 900), "a counter"),  # a dropout
         "RVP": (other, "named like a lab result"),
         "AI1": (other[sample], "a lab result"),
         "AI2": (np.where(rows == sample + 1, other, np.nan), "a lab result"),

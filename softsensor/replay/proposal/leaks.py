@@ -4,6 +4,7 @@ A lab result among the measurements stands at its sample time, hours before anyo
 makes a backtest look better than the sensor will be. A counter is taken for a slow trend.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
@@ -13,7 +14,9 @@ from softsensor.events import Lab
 from softsensor.learning.timescale import lab_interval
 from softsensor.learning.types import Array, Mask
 
-COUNTS = 50  # steps in one direction, with none in the other, that show a counter
+COUNTS = 50  # the fewest steps in one direction that show a counter
+COUNTS_PER_LAB = 2  # a tag that moves less often is a slow trend of the plant, such as fouling
+RESETS = 2  # steps back that a counter may take; with many, it is a total over a batch or a day
 EVIDENCE = 8  # coincidences with the labs that are not put down to chance
 NEAR = 0.05  # of the usual time between labs
 
@@ -22,7 +25,8 @@ class LeakFinder:
     """Follows the history, and then says which tags are counters or lab results."""
 
     def __init__(self, tags: Sequence[str], labs: Iterable[Sequence[Lab]]) -> None:
-        self._tags = tags
+        self._tags, self._rows = tags, 0
+        self._start, self._end = math.inf, -math.inf
         self._rises, self._falls = np.zeros((2, len(tags)))
         results = (
             {lab.sampled_at: lab for lab in its if lab.value is not None}.values() for its in labs
@@ -31,6 +35,8 @@ class LeakFinder:
 
     def take(self, time: Array, held: Array) -> None:
         """`held[i]` stands from `time[i]` on. The first row is the last of the call before."""
+        self._rows += len(time) - 1
+        self._start, self._end = time[1:].min(initial=self._start), time[-1]
         self._rises += (held[1:] > held[:-1]).sum(axis=0)
         self._falls += (held[1:] < held[:-1]).sum(axis=0)
         changed = (held[1:] != held[:-1]) & ~np.isnan(held[1:])
@@ -39,7 +45,10 @@ class LeakFinder:
 
     def reasons(self) -> dict[str, str]:
         """Why each such tag is left out."""
-        one_way = (self._rises * self._falls == 0) & (self._rises + self._falls >= COUNTS)
+        labs = min((each.count(self._start, self._end) for each in self._labs), default=0)
+        back, forward = np.sort([self._rises, self._falls], axis=0)
+        enough = max(COUNTS, min(COUNTS_PER_LAB * labs, self._rows / 2))
+        one_way = (back <= RESETS) & (forward >= enough)
         findings = [
             (one_way, "a counter, since it moves one way only"),
             *((each.in_step, "a lab result, since it changes at samples") for each in self._labs),
@@ -88,6 +97,10 @@ class _LabResemblance:
         self._rows_between += int((covered & ~at_sample).sum())
         self._changes += changed[covered].sum(axis=0)
         self._changes_between += changed[covered & ~at_sample].sum(axis=0)
+
+    def count(self, start: float, end: float) -> int:
+        """The number of labs that were sampled in this period."""
+        return int(((start <= self._sampled) & (self._sampled <= end)).sum())
 
     @property
     def copies(self) -> Mask:

@@ -7,8 +7,9 @@ LOWEST := .venv/lowest
 demo: .venv/.demo
 	$(BIN)/softsensor demo
 
+# Many tests wait for servers, so one more runs than there are cores.
 test: .venv/.demo .venv/.opcua .venv/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
 # The lowest declared version of each dependency, on a few tests that between them use all.
 test-lowest: .venv/.lowest

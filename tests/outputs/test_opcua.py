@@ -35,7 +35,7 @@ def configure(folder, entry, clock="data"):
     path = folder / "plant.yaml"
     path.write_text(
         f"clock: {clock}\noutputs: [{{format: opcua, {entry}}}]\n"
-        "sensors: {butane: {inputs: [a], unit: mol%}, butane.value: {inputs: [a]}}\n"
+        "sensors: {butane: {inputs: [a], unit: mol%, spec: {max: 9}}, butane.value: {inputs: [a]}}"
     )
     return load(path)
 
@@ -56,10 +56,12 @@ class Served:
         """Two rows, of which the second counts."""
         numbers = (stamp, value, value - 1, value + 1, status, stamp + life)
         *columns, until = (np.array([0, number]) for number in numbers)
+        outlook = {"off_spec": np.array([0, 0.25]), "heading": np.array([0, value + 3])}
 
         async def publish():
             for _ in range(times):
-                self.output.publish([Predictions("butane", *columns, [(), reasons], until)])
+                predictions = Predictions("butane", *columns, [(), reasons], until, **outlook)
+                self.output.publish([predictions])
                 await asyncio.sleep(0)
 
         self.run(publish())
@@ -109,7 +111,7 @@ def shows(ask, name, **wanted):
 def test_a_client_on_loopback_follows_an_estimate_through_its_life(tmp_path, ask):
     with serving(tmp_path) as served:
         assert ask("connect", served.port, *PLAIN)[2] == "urn:softsensor"
-        assert ask("browse", "butane/") == ["value", "low", "high", "reasons", "heartbeat"]
+        assert ask("browse", "butane.value/") == ["value", "low", "high", "reasons", "heartbeat"]
         assert ask("browse", "butane.low") == ["EngineeringUnits"]
         assert ask("read", "butane.low/unit")["value"]["displayName"]["text"] == "mol%"
         assert ask("subscribe", "butane.value", 1000) == 100  # a deadband that nothing passes
@@ -125,6 +127,8 @@ def test_a_client_on_loopback_follows_an_estimate_through_its_life(tmp_path, ask
             "value": 5,
             "low": 4,
             "high": 6,
+            "off_spec": 0.25,
+            "heading": 8,
             "reasons": "",
             "heartbeat": 1,
         }.items():

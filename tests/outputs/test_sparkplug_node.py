@@ -24,7 +24,7 @@ from tests.daemon import tank
 from tests.support import require, wait_for
 
 OUTPUT = {"format": "sparkplug", "group": "Plant"}
-SENSORS = {"butane": {"inputs": ["TI101"], "unit": "mol %"}}
+SENSORS = {"butane": {"inputs": ["TI101"], "unit": "mol %", "spec": {"max": 9}}}
 REBIRTH = {"name": "Node Control/Rebirth", "type": "Boolean", "value": True}
 
 
@@ -88,7 +88,8 @@ async def until(condition):
 def estimate(value, status=0, reasons=(), at=None, lasts=600):
     at = at or time.time()
     columns = [np.array([each]) for each in (at, value, value - 1, value + 1, status)]
-    return [Predictions("butane", *columns, [reasons], np.array([at + lasts]))]
+    outlook = {"off_spec": np.array([0.25]), "heading": np.array([value + 3])}
+    return [Predictions("butane", *columns, [reasons], np.array([at + lasts]), **outlook)]
 
 
 def bd_seq(message):
@@ -123,6 +124,8 @@ def test_a_host_sees_each_estimate_with_its_quality(broker, host, tmp_path):
             numbers = [each["seq"] for each in host.of("NBIRTH", "NDATA")]
             assert numbers == [n % 256 for n in range(len(numbers))]
             assert len(numbers) > 256
+            assert host.sees("butane/off_spec") == (0.25, 192)
+            assert host.sees("butane/heading") == (302, 192)
             assert len(host.history("butane/status")) == 5  # only changes are sent
 
             with Client(broker) as stranger:

@@ -29,6 +29,8 @@ _QUALIFYING = {
     "replicate": r"rep|repl|replicates?|repeat|repetition|dup|duplicate|determination|injection"
     r"|aliquot|trial|r[eé]plica[t]?|wiederholung",
 }
+# A heading that ends so grades the values, even if it holds fractions.
+GRADING = re.compile(r".*(reliability|confidence|err(or)?code)")
 TRUE_IS_BAD = re.compile(
     r"(is)?(bad|questionable|uncertain|suspect|substituted|invalid|error|flagged|rejected"
     r"|cancell?ed|deleted|excluded|outlier|censored|nondetect|below(lo[dq]|m?dl))"
@@ -37,6 +39,18 @@ LIMIT = r"^([<>≤≥])=?\s*[a-zA-Z]*$"  # a sign without its number, as in "<" 
 REFUSED = (
     r"reject|cancel|void|invalid|annull?[aé]|anulad|storn|verworfen|ungültig|rechaz|rejet|afgekeurd"
     r"|отмен|отклон"
+)
+SIGNS = {"lt": "<", "le": "<", "gt": ">", "ge": ">", "eq": "="}
+_PEOPLE = re.compile(r"analyst|chemist|tech|initials|user|sampler|by$")  # whose initials may be LT
+_VOIDING = (
+    r"(?i)\b(rejected|cancell?ed|voided|void\s*($|[^\w\s]|by|due|sample|result)|invalid(ated)?\b"
+    r"|discarded|disregard|(do not|don.t) use|not valid|annul+(é|ato)|anulad|storniert|verworfen"
+    r"|ungültig|rechazad|rejeté|afgekeurd|отмен[её]н|отклон[её]н(а|о)?\b)"
+)
+# As in "not rejected", or where it is said of something other than this result.
+_NOT_VOIDING = (
+    r"(?i)\b(not|never|nicht|no|non|after|previous|first|original|replaces|batch|lot)\s+(\w+\s+){0,2}"
+    + _VOIDING
 )
 GOOD = r"good.*|gut|goed|bonn?e?|buen[oa]|buon[oa]|ok|valid|0x0{8}"
 _STATUS = rf"[<>≤≥]=?|({REFUSED})\w*"
@@ -64,6 +78,9 @@ def qualifiers(table: Table, role: str, taken: Collection[Column]) -> list[Colum
         and not holds_times(table, column)
         and not table.sample[column].str.contains(r"^\s*-?\d+[.,]\d*[1-9]").any()  # a quantity
     ]
+    if role == "quality":
+        rest = [column for column in table.headings if column not in (*taken, *found)]
+        found += [column for column in rest if GRADING.fullmatch(word(table.headings[column]))]
     if named or found or role != "unit":
         return named + found
     below = table.sample[1:]  # the first row may give every column's unit
@@ -76,6 +93,30 @@ def with_statuses(table: Table, taken: Collection[Column], by_rows: bool) -> lis
     shown = pl.col(texts).str.contains(rf"(?i)^\s*({pattern})\s*$").any()
     seen = [chunk.select(shown) for chunk in table.chunks()] if texts else []
     return [column for column in texts if any(each[column][0] for each in seen)]
+
+
+def with_signs(table: Table, taken: Collection[Column]) -> list[Column]:
+    """The columns that tell some results from others by nothing but LT, GT and the like."""
+    texts = [c for c in _texts(table, taken) if not _PEOPLE.search(word(table.headings[c]))]
+    seen: dict[Column, set[str]] = {column: set() for column in texts}
+    for chunk in table.chunks() if texts else ():
+        for column, cells in seen.items():
+            cells.update(chunk[column].fill_null("").str.strip_chars().unique().head(20))
+    marks = {column: {cell.lower() for cell in cells} for column, cells in seen.items()}
+    return [c for c in texts if len(marks[c]) > 1 and marks[c] <= {"", "=", "-", *SIGNS}]
+
+
+def with_voids(table: Table, taken: Collection[Column]) -> list[Column]:
+    """The columns of free text in which a remark voids a result."""
+    rest = (column for column in table.headings if column not in taken)
+    texts = [c for c in rest if not table.sample[c].str.contains(r"^\W*\d+([.,]\d+)?\s*$").any()]
+    seen = [chunk.select(voids(pl.col(texts)).any()) for chunk in table.chunks()] if texts else []
+    return [column for column in texts if any(each[column][0] for each in seen)]
+
+
+def voids(remarks: pl.Expr) -> pl.Expr:
+    """Whether each remark voids its result, as "Rejected by QA" does."""
+    return remarks.str.replace_all(_NOT_VOIDING, "").str.contains(_VOIDING)
 
 
 def with_qualities(table: Table, taken: Collection[Column], by_rows: bool) -> list[Column]:

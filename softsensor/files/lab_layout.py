@@ -9,7 +9,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from softsensor.config.files import LabFiles
-from softsensor.files.columns import owners, qualifiers, quantities, value_column, with_statuses
+from softsensor.files.columns import (
+    owners,
+    qualifiers,
+    quantities,
+    value_column,
+    with_signs,
+    with_statuses,
+    with_voids,
+)
 from softsensor.files.names import fold, word
 from softsensor.files.table import Column, Table
 from softsensor.files.time_column import TimeColumn, date_columns
@@ -32,6 +40,7 @@ class LabLayout:
     # The columns of status and of units, each with the column that it is about, or None for all.
     marks: dict[Column, Column | None] = field(default_factory=dict)
     units: dict[Column, Column | None] = field(default_factory=dict)
+    remarks: list[Column] = field(default_factory=list)  # those of `marks` that hold free text
 
 
 def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
@@ -58,6 +67,9 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
     used += table.candidates("value")[:1] if by_rows else []
     marks, units = (qualifiers(table, role, used) for role in ("quality", "unit"))
     marks += with_statuses(table, used + marks + units, by_rows)
+    marks += with_signs(table, used + marks + units)
+    found.remarks = with_voids(table, used + marks + units)
+    marks += found.remarks
     if by_rows:
         # Of several units, such as a detection limit's, the result's is the next after it.
         value = int(next(iter(found.results.values()), 0))
@@ -70,6 +82,8 @@ def lab_layout(table: Table, wanted: Collection[str]) -> LabLayout:
         found.present = [table.headings[c] for c in quantities(table, taken + marks + units)]
     about = (found.marks | found.units).items()
     table.note_unused(used + [c for c, owner in about if owner is None or owner in used])
+    if found.results:
+        times["sampled_at"].ask_about_clock(used + marks + units)
     if "replicate" not in extras and found.results:
         _ask_about_replicates(found, used + marks)
     return found
@@ -107,6 +121,14 @@ def _find_rows(found: LabLayout, wanted: Collection[str], taken: list[Column]) -
     # A column headed just "Name" may as well name the sample or the analyst.
     names_tests = any(word(table.headings[c]) != "name" for c in table.candidates("sensor", taken))
     if value and sensor and (sensors or is_headed or (names_tests and not wanted)):
+        if not present and table.sample[value].str.contains(r"^\W*\d").any():
+            raise table.setting_error(
+                f"{table.grid.name}: the column {table.headings[sensor]!r} is empty, so the "
+                "results have no sensor name. Fill it in, or list it under `ignore` if there is "
+                "only one sensor",
+                "columns.sensor",
+                "another heading if the names are there",
+            )
         found.sensor, found.sensors, found.present = sensor, sensors, present
         found.results = dict.fromkeys(sensors.values(), value)
     elif value and is_headed:

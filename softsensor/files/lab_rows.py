@@ -19,7 +19,7 @@ import polars as pl
 from softsensor.config import Config
 from softsensor.config.hints import listed
 from softsensor.events import Lab, UsageError
-from softsensor.files.columns import LIMIT
+from softsensor.files.columns import LIMIT, voids
 from softsensor.files.grid import LINE
 from softsensor.files.lab_layout import LabLayout
 from softsensor.files.names import NameIndex, fold, same_unit, split_unit, unguarded
@@ -87,6 +87,9 @@ class LabRowReader:
         quality, owner = QualityColumn(self._table, column), self._layout.marks[column]
         if owner and owner not in self._layout.results.values():
             return pl.Series(f"mark {column}", [None] * len(chunk))
+        if column in self._layout.remarks:
+            mark = pl.struct(bad=voids(pl.col(column)), sign=pl.lit(None, pl.String))
+            return chunk.select(mark.alias(f"mark {column}")).to_series()
         sign = quality.cells(chunk).str.extract(LIMIT)
         dated = chunk["sampled_at"].struct["time"].is_not_null()  # not units, nor totals
         bad = quality.bad_labs(chunk.with_columns(pl.when(dated).then(column)))

@@ -87,6 +87,7 @@ def measurement_layout(table: Table, wanted: Collection[str]) -> MeasurementLayo
         marks, units = (qualifiers(table, role, taken) for role in ("quality", "unit"))
         marks += with_qualities(table, taken + marks + units, by_rows=True)
         table.note_unused([*taken, *marks, *units])
+        stamps[0].ask_about_clock([*taken, *marks, *units])
         rows = Long(stamps[0], tag, value, [QualityColumn(table, c) for c in marks], units, tags)
         return MeasurementLayout(table, [rows], list(tags.values()), present)
 
@@ -147,6 +148,8 @@ def _wide(
         heading for column, heading in table.headings.items() if heading and column not in known
     ]
     parts = [part for part in parts if part.columns]
+    for part in parts:
+        part.stamps.ask_about_clock(used)
     return MeasurementLayout(table, parts, list(columns), present, not_signals=others)
 
 

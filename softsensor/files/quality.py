@@ -12,7 +12,7 @@ import polars as pl
 
 from softsensor.config.hints import listed
 from softsensor.files.cells import NO_VALUE
-from softsensor.files.columns import GOOD, LIMIT, REFUSED, TRUE_IS_BAD
+from softsensor.files.columns import GOOD, GRADING, LIMIT, REFUSED, SIGNS, TRUE_IS_BAD
 from softsensor.files.grid import LINE
 from softsensor.files.names import word
 from softsensor.files.problems import quoted
@@ -41,7 +41,7 @@ class QualityColumn:
         """Whether it holds qualities at all, and not a plant's status or a product's grade."""
         stated = self.column in self._table.candidates("quality") and "quality" in self._table.given
         heading = self._heading
-        if stated or TRUE_IS_BAD.fullmatch(heading) or _TRUE_IS_GOOD.fullmatch(heading):
+        if stated or any(each.fullmatch(heading) for each in (TRUE_IS_BAD, _TRUE_IS_GOOD, GRADING)):
             return True
         cells = self.cells(self._table.sample)
         is_code = cells.str.contains(r"^(\d+|0x\w+|true|false)$") & ("quality" in heading)
@@ -105,10 +105,14 @@ class QualityColumn:
     def cells(self, chunk: pl.DataFrame) -> pl.Series:
         """The marks in lower case, with yes and no put into words that say good or bad."""
         cells = chunk[self.column].fill_null("").str.strip_chars().str.to_lowercase()
+        if self._heading.endswith(("errorcode", "errcode")):  # where 200 is not OPC's good
+            cells = cells.replace(["0", "0.0", "none", "no error"], "")
+            return cells.str.replace(r"^(\d+)$", "error $1")
         if TRUE_IS_BAD.fullmatch(self._heading):
             return cells.replace([*_YES, "x", "1"], "bad").replace([*_NO, "0"], "")
         if _TRUE_IS_GOOD.fullmatch(self._heading):
             return cells.replace(_YES, "true").replace(_NO, "false")
+        cells = cells.replace(SIGNS)
         return cells.replace({"true": "bad", "false": ""}) if self._heading == "flag" else cells
 
 

@@ -1,7 +1,7 @@
 """Finds a table's column of times, and reads it as UTC.
 
-A time's zone comes from the first of these that states one: the cell itself, the heading, a title
-above it, a column of zones, and the config's `timezone`. Without any, the reading stops.
+A time's zone comes from the first of these that states one: the cell itself, the heading or the
+unit below it, a title, a column of zones, and the config's `timezone`. Without any, it stops.
 
 Whether 03/04 is in March or April is decided once for the whole export, by the dates that fit only
 one order. If none decides it, the config's `date_order` must.
@@ -21,9 +21,11 @@ from softsensor.files.names import word
 from softsensor.files.numbers import has_digit
 from softsensor.files.problems import SettingError, quoted
 from softsensor.files.table import Column, Table
+from softsensor.files.zones import contradicts, known_zones
 
 _CLOCK_WORDS = ("time", "zeit", "heure", "hora", "tijd")
 _ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")
+_OWN_CLOCK = r":\d?[1-9]|[1-9]\d?:|^\d{10}"
 _DOTTED_CLOCK = re.compile(r"\s*\d\d?\.\d\d\.\d\d([.,]\d+)?\s*$")
 # 08.30.15 can only be a time of day. 08.05.00 is taken for one too, and not for a date in 2000.
 _NO_DATE = r"^\s*\d\d?\.((00|1[3-9]|[2-5]\d)\.\d\d|\d\d\.(00|\d\d[.,]\d+))\s*$"
@@ -32,6 +34,8 @@ _UTC_HEADING = re.compile(r"(?i)(utc|gmt)(?![a-z]|\s*[+−-])")
 _OFFSET_HEADING = re.compile(
     r"(?i)(?:utc|gmt|[(\[](?=.\d\d:\d\d))\s*([+−-])(\d\d?(?:\.\d+)?):?(\d\d)?\W*(\[.*\])?$"
 )
+_ZONE_NAME = re.compile(r"[A-Z][a-z]+(?:/[A-Z][\w-]+)+")
+_ABBREVIATION = re.compile(r"(?<![A-Za-z])([A-Z]{2,3}[TZK])(?:[)\]/]|$)")
 _ZONE_TITLE = re.compile(r"(?i)\W*(time ?zone|zeitzone)[\s:=]*(utc|gmt)[\s\d:+−-]*$")
 _ZONE_WORDS = ("timezone", "tz", "tzcd", "tzcode", "utcoffset", "gmtoffset", "zeitzone")
 
@@ -42,9 +46,14 @@ class TimeColumn:
     def __init__(self, table: Table, role: str, columns: Sequence[Column]) -> None:
         self.table, self.role, self.columns = table, role, tuple(columns)
         headings = [table.headings[column] for column in columns]
+        for row in table.sample.select(*dict.fromkeys(columns)).head(3).fill_null("").rows():
+            if row[0].strip()[:1].isdigit() or times.looks_like_time(row[0]):
+                break
+            headings += [f"({unit.strip()})" for unit in row]
         self._zone, self._ahead = table.zone, 0  # microseconds by which the clock leads its zone
         if not any(map(_UTC_HEADING.search, headings)):
             headings += filter(_ZONE_TITLE.match, map(" ".join, table.grid.above))
+        self._abbreviations: list[str] = []
         if offset := next(filter(None, map(_OFFSET_HEADING.search, headings)), None):
             minutes = (round(60 * float(offset[2])) + int(offset[3] or 0)) * (
                 1 if offset[1] == "+" else -1
@@ -52,7 +61,10 @@ class TimeColumn:
             self._zone, self._ahead = "UTC", minutes * 60 * times.SECOND
         elif any(map(_UTC_HEADING.search, headings)):
             self._zone = "UTC"
+        elif named := [z for h in headings for z in _ZONE_NAME.findall(h) if z in known_zones()]:
+            self._zone = named[0]
         elif not table.sample[columns[-1]].str.contains(r":\d\d\S* ?(Z|[+-]\d|[A-Z]{3})").any():
+            self._abbreviations = [name for h in headings for name in _ABBREVIATION.findall(h)]
             self.columns += tuple(c for c, h in table.headings.items() if word(h) in _ZONE_WORDS)
         self._order = cache(self._find_order)
         names_zone = table.sample[self.columns[-1]].str.contains(r"\b[A-Z]{2,3}T\s*$").any()
@@ -86,7 +98,7 @@ class TimeColumn:
         cls, table: Table, role: str, date: Column, clocks: Sequence[Column] = ()
     ) -> "TimeColumn":
         """The date column, with the time of day from another if it has none of its own."""
-        if table.sample[date].str.contains(r":\d?[1-9]|[1-9]\d?:|^\d{10}").any():
+        if table.sample[date].str.contains(_OWN_CLOCK).any():
             return cls(table, role, [date])
         beside = str(int(date) + 1)
         if beside in table.headings and _is_clock(table, beside):
@@ -121,6 +133,13 @@ class TimeColumn:
                 "timezone",
                 "the zone of that clock, such as Europe/Berlin or UTC",
             )
+        if self._abbreviations and all(contradicts(a, self._zone) for a in self._abbreviations):
+            raise self.table.setting_error(
+                f"{self.table.grid.name}: the times are headed {self._abbreviations[0]}, which "
+                f"cannot be {self._zone}. Correct the heading if it is wrong",
+                "timezone",
+                "the zone of that clock, such as America/New_York",
+            )
         wall = (pl.col("time") - self._ahead).cast(pl.Datetime("us")).dt
         early, late = (
             wall.replace_time_zone(self._zone, ambiguous=which, non_existent="null").dt.epoch("us")
@@ -138,6 +157,22 @@ class TimeColumn:
                 "a fixed zone in that case, such as UTC, or Etc/GMT-1 for one hour ahead of it",
             )
         return read
+
+    def ask_about_clock(self, used: Collection[Column]) -> None:
+        """Stops if these are bare dates, and an unused column beside them may be their times."""
+        table, date = self.table, self.columns[0]
+        if table.sample[date].str.contains(_OWN_CLOCK).any():
+            return
+        if any(word(table.headings[column]) not in _ZONE_WORDS for column in self.columns[1:]):
+            return
+        for column in (str(int(date) + 1), str(int(date) - 1)):
+            if column in table.headings and column not in used and _may_be_clock(table, column):
+                raise table.setting_error(
+                    f"{table.grid.name}: {quoted(table.headings[column])} may hold the time of day",
+                    f"columns.{self.role}",
+                    f"[{table.headings[date]}, {table.headings[column]}] if it does, or else list "
+                    "it under `ignore`",
+                )
 
     def unreadable(self, line: int, text: str | None) -> UsageError:
         table, order = self.table, self.table.settings.date_order
@@ -201,6 +236,20 @@ def _is_clock(table: Table, column: Column) -> bool:
     cells = table.sample[column]
     dotted = cells.str.contains(_NO_DATE).any()
     return _mostly(cells, (_DOTTED_CLOCK if dotted else times.CLOCK_ONLY).match)
+
+
+def _may_be_clock(table: Table, column: Column) -> bool:
+    """Whether cells such as 8.30 are too round, or too many, to be a quantity by chance."""
+    cells = table.sample[column].str.strip_chars()
+    cells = cells.filter(cells.str.contains(r"^\d")).unique()
+    if re.search(r"[/%°]|^pH", table.headings[column]):
+        return False
+    if not cells.str.contains(r"^([01]?\d|2[0-4])[.h][0-5]\d$").all():
+        return False
+    hours = set(cells.str.extract(r"^(\d+)").cast(pl.Int64))
+    is_round = cells.str.contains("[05]$" if len(hours) > 1 else "[03]0$").all()
+    is_small = max(hours, default=0) < 5  # such as a dilution of 1.00
+    return not is_small and (is_round or (len(cells) > 7 and len(hours) > 2))
 
 
 def _mostly(cells: pl.Series, test: Callable[[str], object]) -> bool:

@@ -8,10 +8,10 @@ from softsensor.config.hints import nearest
 
 def check_zone(name: str | None) -> None:
     """Raises ValueError unless the `timezone` key names a zone, or is not set."""
-    if name is None or name in _zones():
+    if name is None or name in known_zones():
         return
-    by_city = {zone.rpartition("/")[2]: zone for zone in sorted(_zones())}
-    near = nearest(name, _zones()) or by_city.get(nearest(name, by_city) or "")
+    by_city = {zone.rpartition("/")[2]: zone for zone in sorted(known_zones())}
+    near = nearest(name, known_zones()) or by_city.get(nearest(name, by_city) or "")
     if near and not any(sign in name for sign in "+-"):  # Etc/GMT+1 is UTC−1: never suggest it
         raise ValueError(f"`timezone` {name!r} is not known; did you mean {near}?")
     raise ValueError(
@@ -21,5 +21,5 @@ def check_zone(name: str | None) -> None:
 
 
 @cache
-def _zones() -> set[str]:
+def known_zones() -> set[str]:
     return available_timezones() - {"localtime", "Factory"}

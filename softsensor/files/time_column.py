@@ -14,6 +14,7 @@ from functools import cache
 import polars as pl
 
 from softsensor.config.files import DateOrder
+from softsensor.config.zones import known_zones
 from softsensor.events import UsageError
 from softsensor.files import times
 from softsensor.files.grid import LINE
@@ -21,7 +22,7 @@ from softsensor.files.names import word
 from softsensor.files.numbers import has_digit
 from softsensor.files.problems import SettingError, quoted
 from softsensor.files.table import Column, Table
-from softsensor.files.zones import contradicts, known_zones
+from softsensor.files.zones import contradicts
 
 _CLOCK_WORDS = ("time", "zeit", "heure", "hora", "tijd")
 _ODD_CLOCK = re.compile(r"[\d\s.,:h-]{1,5}|[\d:]+ ?- ?[\d:]+")

@@ -6,7 +6,9 @@ EST all year round. But it can show that the config's zone is wrong.
 
 from datetime import datetime, timedelta
 from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
+
+from softsensor.config.zones import known_zones
 
 # Names in January and in July that are in use, but not in the time zone database.
 _OTHER_NAMES = {
@@ -19,8 +21,6 @@ _OTHER_NAMES = {
     "Asia/Singapore": ("SGT", "SGT"),
     "Australia/Sydney": ("EDT", "EST"),
 }
-
-known_zones = cache(available_timezones)
 
 
 @cache

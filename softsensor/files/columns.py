@@ -9,7 +9,7 @@ a single column of values.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import polars as pl
 
@@ -90,9 +90,7 @@ def qualifiers(table: Table, role: str, taken: Collection[Column]) -> list[Colum
 def with_statuses(table: Table, taken: Collection[Column], by_rows: bool) -> list[Column]:
     """The columns with a cell such as "<" or "Cancelled" anywhere, whatever their headings."""
     texts, pattern = _texts(table, taken), f"{_STATUS}|{_ROW_STATUS}" if by_rows else _STATUS
-    shown = pl.col(texts).str.contains(rf"(?i)^\s*({pattern})\s*$").any()
-    seen = [chunk.select(shown) for chunk in table.chunks()] if texts else []
-    return [column for column in texts if any(each[column][0] for each in seen)]
+    return _with_any(table, texts, lambda cells: cells.str.contains(rf"(?i)^\s*({pattern})\s*$"))
 
 
 def with_signs(table: Table, taken: Collection[Column]) -> list[Column]:
@@ -110,8 +108,7 @@ def with_voids(table: Table, taken: Collection[Column]) -> list[Column]:
     """The columns of free text in which a remark voids a result."""
     rest = (column for column in table.headings if column not in taken)
     texts = [c for c in rest if not table.sample[c].str.contains(r"^\W*\d+([.,]\d+)?\s*$").any()]
-    seen = [chunk.select(voids(pl.col(texts)).any()) for chunk in table.chunks()] if texts else []
-    return [column for column in texts if any(each[column][0] for each in seen)]
+    return _with_any(table, texts, voids)
 
 
 def voids(remarks: pl.Expr) -> pl.Expr:
@@ -141,13 +138,11 @@ def owners(
     """
     others = [c for c in table.headings if c not in marks and c not in taken]
     names = {column: words(table.headings[column]) for column in (*marks, *others)}
+    stems = {c: names[c][:-1] if names[c][-1:] in (["pv"], ["value"]) else names[c] for c in others}
     unnumbered = {mark: word(table.headings[mark]).rstrip("0123456789") for mark in marks}
     found: dict[Column, Column | None] = {}
     for mark in marks:
         own = names[mark]
-        stems = {
-            c: names[c][:-1] if names[c][-1:] in (["pv"], ["value"]) else names[c] for c in others
-        }
         named = [c for c, n in stems.items() if n and n in (own[: len(n)], own[-len(n) :])]
         alike = [int(other) for other in marks if unnumbered[other] == unnumbered[mark]]
         if named:
@@ -199,6 +194,15 @@ def is_counter(table: Table, column: Column) -> bool:
         )
     counts_rows = len(steps) > 9 and (steps == 1).all() and not has_digit(heading)  # unlike TI101
     return counts_rows or word(heading).removesuffix("s") in _CALENDAR
+
+
+def _with_any(
+    table: Table, columns: list[Column], test: Callable[[pl.Expr], pl.Expr]
+) -> list[Column]:
+    """Those of the columns in which any cell of the whole table passes the test."""
+    shown = test(pl.col(columns)).any()
+    seen = [chunk.select(shown) for chunk in table.chunks()] if columns else []
+    return [column for column in columns if any(each[column][0] for each in seen)]
 
 
 def _texts(table: Table, taken: Collection[Column]) -> list[Column]:

@@ -86,10 +86,13 @@ def _sensor(sensor: DraftSensor) -> Iterator[str]:
 
 
 def _entry(draft: DraftInput, mapping: bool) -> str:
-    delay = f" {{delay: {spoken(draft.delay).replace(' ', '').replace(',', '')}}}" * bool(
-        draft.delay
-    )
-    return f"{_scalar(draft.tag)}:{delay}" if mapping else f"- {_scalar(draft.tag)}"
+    tag = _scalar(draft.tag)
+    if not mapping:
+        return f"- {tag}"
+    if not draft.delay:
+        return f"{tag}:"
+    delay = spoken(draft.delay).replace(" ", "").replace(",", "")
+    return f"{tag}: {{delay: {delay}}}"
 
 
 def _scalar(text: str) -> str:

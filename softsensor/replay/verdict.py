@@ -8,6 +8,7 @@ for caution.
 
 from collections.abc import Mapping, Sequence
 
+from softsensor.config.hints import listed
 from softsensor.events import QUALITIES, Quality
 from softsensor.replay.appraisal import CONSTANT, LAST_LAB, LINEAR, ROUNDING, SENSOR, Appraisal
 from softsensor.views.report import Conclusion, Contest, Driven, Finding, Outcome
@@ -73,8 +74,7 @@ def overall(verdicts: Mapping[str, Conclusion]) -> Conclusion:
     sentences = [f"{useful} of {len(verdicts)} sensors proved useful."]
     for finding, words in FINDINGS.items():
         if names := [name for name, each in verdicts.items() if each.finding == finding]:
-            more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
-            sentences.append(f"{words}: {', '.join(names[:NAMED])}{more}.")
+            sentences.append(f"{words}: {listed(names, NAMED)}.")
     return Conclusion(worst.finding, worst.tone, " ".join(sentences), [], [])
 
 
@@ -95,6 +95,6 @@ def _grounds(contests: list[Contest]) -> str:
     clauses = []
     for outcome, (verb, conjunction) in PHRASES.items():
         if names := [RIVALS[each.rival] for each in contests if each.outcome == outcome]:
-            listed = f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-            clauses.append(f"{verb} {listed}")
+            rivals = f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+            clauses.append(f"{verb} {rivals}")
     return ". It ".join(clauses)

@@ -97,13 +97,12 @@ class _Reviewer:
         appraisal = whole and whole.only(np.isin(whole.time, [r.sampled_at for r in scored]))
         good_times = [each.sampled_at for each in scored if hours.was_good(each)]
         verdict, spec = judge(appraisal, hours.good_share()), self._sensor.spec
-        live_from = self._record.live_from(self._name)
-        live = [each for each in inside if each.sampled_at >= live_from]
         excursions = None
-        if spec and origin == "published":
-            # An excursion while the daemon was down is missed, whatever a replay made of it later.
-            excursions = count_excursions(live, good_times, spec)
         if origin == "published":
+            live_from = self._record.live_from(self._name)
+            live = [each for each in inside if each.sampled_at >= live_from]
+            # An excursion while the daemon was down is missed, whatever a replay made of it later.
+            excursions = count_excursions(live, good_times, spec) if spec else None
             verdict = _with_outages(verdict, live, scored)
         return Period(
             origin=origin,

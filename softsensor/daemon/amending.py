@@ -112,9 +112,10 @@ def _current_version(store: Store, lab: Lab) -> Lab | None:
 
 def _reuses_id(store: Store, lab: Lab) -> bool:
     """Whether its id belongs to another sample, as where numbering starts again each day."""
+    if not lab.id or lab.withdrawn:
+        return False
     results = [each.lab for each in store.versions_of(lab) if not each.lab.withdrawn]
-    akin = any(_same_sample(each, lab) for each in results)
-    return bool(lab.id and results and not lab.withdrawn and not akin)
+    return bool(results) and not any(_same_sample(each, lab) for each in results)
 
 
 def _same_sample(one: Lab, other: Lab) -> bool:

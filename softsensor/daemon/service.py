@@ -156,7 +156,8 @@ class Service:
 
     async def _start_outputs(self) -> None:
         """Those that are not running yet."""
-        for output in outputs.configured(self.config, self.stats)[len(self._outputs) :]:
+        for settings in self.config.outputs[len(self._outputs) :]:
+            output = outputs.create(settings, self.config)
             await output.start()
             self._outputs.append(output)
             self._pipeline.outputs.append(output)

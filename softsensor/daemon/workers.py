@@ -13,6 +13,20 @@ from typing import Any
 from softsensor.memory import return_freed_memory
 
 
+def child_command(module: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module]
+
+
+def child_options() -> dict[str, Any]:
+    """For a child that imports what the daemon does, and talks to it through pipes."""
+    return {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "env": os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        "process_group": 0,  # Ctrl-C is for the daemon to handle
+    }
+
+
 class Worker:
     """Takes one job at a time. Its process starts with the first, and lives until `dismiss`."""
 
@@ -54,13 +68,8 @@ class _Child:
     """The process that runs `worker.py`, and the pipes to it."""
 
     def __init__(self, niceness: int) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "softsensor.daemon.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            process_group=0,  # Ctrl-C is for the daemon to handle
-        )
+        command = child_command("softsensor.daemon.worker")
+        self._process: subprocess.Popen[bytes] = subprocess.Popen(command, **child_options())
         priority = os.getpriority(os.PRIO_PROCESS, 0) + niceness
         os.setpriority(os.PRIO_PROCESS, self._process.pid, priority)
         self._thread = ThreadPoolExecutor(1)

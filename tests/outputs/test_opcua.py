@@ -22,7 +22,6 @@ from softsensor.daemon import outputs
 from softsensor.daemon.outputs.opcua import trust
 from softsensor.daemon.outputs.opcua.trust import TrustedClients, own_certificate
 from softsensor.events import FatalError, Predictions, UsageError
-from softsensor.views.process import ProcessStats
 from tests.broker import Daemon, has_ended
 from tests.daemon import tank
 from tests.support import free_port, require, wait_for
@@ -40,6 +39,11 @@ def configure(folder, entry, clock="data"):
     return load(path)
 
 
+def output_of(config):
+    [settings] = config.outputs
+    return outputs.create(settings, config)
+
+
 class Served:
     """The output, on a loop of its own as in the daemon."""
 
@@ -47,7 +51,7 @@ class Served:
         self.port, self._loop = free_port(), loop
         config = configure(folder, f"listen: '127.0.0.1:{self.port}', security: {security}", clock)
         self.folder = config.state_dir / "opcua"
-        [self.output] = outputs.configured(config, ProcessStats())
+        self.output = output_of(config)
 
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(120)
@@ -223,12 +227,12 @@ def test_a_port_in_use_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         config = configure(tmp_path, f"listen: '127.0.0.1:{taken.getsockname()[1]}'")
         with pytest.raises(FatalError, match=r"in use.*change `listen`"):
-            asyncio.run(outputs.configured(config, ProcessStats())[0].start())
+            asyncio.run(output_of(config).start())
 
 
 def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncua", None)
-    [output] = outputs.configured(configure(tmp_path, "security: auto"), ProcessStats())
+    output = output_of(configure(tmp_path, "security: auto"))
     with pytest.raises(UsageError, match=r"\[opcua\]"):
         asyncio.run(output.start())
 

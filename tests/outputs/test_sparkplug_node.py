@@ -16,7 +16,6 @@ from paho.mqtt import publish
 from softsensor.config import parse
 from softsensor.daemon.outputs.sparkplug import EdgeNode
 from softsensor.events import Predictions, UsageError
-from softsensor.views.process import ProcessStats
 from softsensor.wire.sparkplug_payload import birth_number
 from softsensor.wire.sparkplug_schema import Payload
 from tests.broker import Broker, Client, Daemon
@@ -73,7 +72,7 @@ def host(broker):
 async def edge_node(broker, folder, output=OUTPUT, mqtt=None, **more):
     document = {"sensors": SENSORS, "outputs": [output], "state_dir": str(folder)}
     config = parse(document | {"mqtt": {"url": broker.url} | (mqtt or {})} | more)
-    node = EdgeNode(config.outputs[0], config, ProcessStats())
+    node = EdgeNode(config.outputs[0], config)
     await node.start()
     try:
         yield node

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from softsensor.config import Config
+from softsensor.config.opcua import OpcUaOutput
+from softsensor.config.sparkplug import SparkplugOutput
 from softsensor.events import Predictions
-from softsensor.views.process import ProcessStats
 
 
 class Output(Protocol):
@@ -21,19 +22,15 @@ class Output(Protocol):
         """Tells the consumers that no estimate follows."""
 
 
-def configured(config: Config, stats: ProcessStats) -> list[Output]:
-    """Those under `outputs`. Each library is imported only if its output is there."""
-    outputs: list[Output] = []
-    for settings in config.outputs:
-        if settings.format == "sparkplug":
-            from softsensor.daemon.outputs.sparkplug import EdgeNode
+def create(settings: SparkplugOutput | OpcUaOutput, config: Config) -> Output:
+    """For one entry under `outputs`. Each library is imported only if its output is there."""
+    if settings.format == "sparkplug":
+        from softsensor.daemon.outputs.sparkplug import EdgeNode
 
-            outputs.append(EdgeNode(settings, config, stats))
-        else:
-            from softsensor.daemon.outputs.opcua import OpcUaServer
+        return EdgeNode(settings, config)
+    from softsensor.daemon.outputs.opcua import OpcUaServer
 
-            outputs.append(OpcUaServer(settings, config, stats))
-    return outputs
+    return OpcUaServer(settings, config)
 
 
 def outlast(old: Config, new: Config) -> bool:

@@ -19,7 +19,6 @@ from softsensor.daemon.mqtt import Connection
 from softsensor.daemon.session import Session
 from softsensor.daemon.stream import Message
 from softsensor.events import Predictions
-from softsensor.views.process import ProcessStats
 from softsensor.wire.sparkplug_output import (
     SEQUENCE_LENGTH,
     HostState,
@@ -36,9 +35,9 @@ _UNHEARD = HostState(online=False, timestamp=-math.inf)
 
 
 class EdgeNode:
-    """One edge node with no devices. Its connection is not in `stats`, which is about the feeds."""
+    """One edge node with no devices. Its connection has no bearing on `/healthz`."""
 
-    def __init__(self, settings: SparkplugOutput, config: Config, _stats: ProcessStats) -> None:
+    def __init__(self, settings: SparkplugOutput, config: Config) -> None:
         self._settings, self._data_clock = settings, config.clock == "data"
         units = {name: each.unit for name, each in config.sensors.items()}
         self._payloads = NodePayloads(units, {name for name in units if config.sensors[name].spec})

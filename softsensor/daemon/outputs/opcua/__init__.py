@@ -8,10 +8,8 @@ import contextlib
 import importlib.util
 import logging
 import math
-import os
-import sys
 import time
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import Process
 from collections import Counter
 from collections.abc import Sequence
 
@@ -20,8 +18,8 @@ import msgspec
 from softsensor.config import Config
 from softsensor.config.opcua import OpcUaOutput
 from softsensor.daemon.outputs.opcua.feed import FIELDS, READY, Setup, Update
+from softsensor.daemon.workers import child_command, child_options
 from softsensor.events import FatalError, Predictions, UsageError
-from softsensor.views.process import ProcessStats
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +32,7 @@ _encode = msgspec.json.Encoder().encode_lines
 class OpcUaServer:
     """Keeps the server's process running, and feeds it each sensor's newest prediction."""
 
-    def __init__(self, settings: OpcUaOutput, config: Config, stats: ProcessStats) -> None:
+    def __init__(self, settings: OpcUaOutput, config: Config) -> None:
         units = {name: sensor.unit for name, sensor in config.sensors.items()}
         with_spec = [name for name, sensor in config.sensors.items() if sensor.spec]
         self._setup = Setup(settings, str(config.state_dir / "opcua"), units, with_spec)
@@ -75,11 +73,7 @@ class OpcUaServer:
     async def _launch(self) -> Process:
         try:
             self._process = process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", f"{__name__}.serving"),
-                stdin=PIPE,
-                stdout=PIPE,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,  # Ctrl-C is for the daemon to handle
+                *child_command(f"{__name__}.serving"), **child_options()
             )
             assert process.stdin
             assert process.stdout

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from softsensor.events import UsageError
+from softsensor.words import abridged
 
 MAX_SENTENCES = 100
 
@@ -28,10 +29,7 @@ class Problems:
             self._first.setdefault(what, where)
 
     def sentences(self) -> list[str]:
-        sentences = [self._sentence(what) for what in self._counts]
-        if len(sentences) > MAX_SENTENCES:
-            sentences[MAX_SENTENCES:] = [f"There are {len(sentences) - MAX_SENTENCES} more."]
-        return sentences
+        return abridged([self._sentence(what) for what in self._counts], MAX_SENTENCES)
 
     def _sentence(self, what: str) -> str:
         count, where = self._counts[what], self._first[what]

@@ -50,7 +50,7 @@ class Level:
         return Forecast(value, value - half_width, value + half_width, zero, zero.copy(), memo)
 
     def learn(self, example: Example) -> None:
-        x = narrow(example.bands, self.ages)[None]
+        x = self.read(example)
         self.gains = self.gains or Gains.assume(self.spec, x)
         self.values = [*self.values[1 - WINDOW :], example.value - self.gains.effect(x)[0]]
         self.since_step = 1 if example.step else self.since_step + 1

@@ -50,7 +50,8 @@ class TrackRecord:
         members, sd = members_of(memo), memo[2]
         if not (np.isfinite(members).all() and sd > 0):
             return
-        e, d, s = y - consensus(members), members - consensus(members), float(self.scale(sd))
+        middle = consensus(members)
+        e, d, s = y - middle, members - middle, float(self.scale(sd))
         cap = FARTHEST * s / np.maximum(abs(e), FARTHEST * s)
         e, d = cap * e, cap * d
         floor, (z, before) = 0.2 * s, np.tanh(np.array([e, self.errors[0]]) / (2 * s))

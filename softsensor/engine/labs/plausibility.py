@@ -65,10 +65,12 @@ class Results:
 
     def is_unheard_of(self, value: float, estimate: float) -> bool:
         """Far outside the range, in a way that the estimate did not foresee."""
+        if self._wrong_sign(value):
+            return True
+        if len(self) < 2 * KNOWN:
+            return False
         (low, high), (usual_low, usual_high) = self.range(), self.range(0.05)
         usual = max(usual_high - usual_low, 5 * self.resolution())
-        if len(self) < 2 * KNOWN or self._wrong_sign(value):
-            return self._wrong_sign(value)
         # Where results span decades, a high one is far out only if it is so in the logarithm too.
         stretch = (
             math.sqrt(usual_high / usual_low) if usual_low > 0 else math.inf if low >= 0 else 0
